@@ -1,4 +1,4 @@
-//! DDL. Each statement edits a copy of a definition, which takes effect when its own transaction commits.
+//! DDL. Each statement edits a copy of a definition, which takes effect at its commit.
 
 mod alter;
 mod columns;

@@ -12,6 +12,9 @@ use crate::sql::{Condition, Expr, Name, Parser};
 use crate::value::Nls;
 use crate::{Number, Type, Value};
 
+/// The most rows of an INSERT ... SELECT that share one redo record.
+const ARRAY_ROWS: usize = 16;
+
 /// The table that a statement changes, and the names it uses for the columns.
 pub(super) struct Target {
     pub table: Arc<Table>,
@@ -186,11 +189,21 @@ impl Engine {
         manner: Manner,
     ) -> Result<u64> {
         let count = rows.len() as u64;
-        for values in rows {
+        let is_array = manner == Manner::Conventional
+            && table.partition_column.is_none()
+            && !table.columns.iter().any(|column| column.kind.is_large());
+        for (index, values) in rows.into_iter().enumerate() {
             let row = self.new_row(context, &table, columns, values)?;
             table = self.with_segment_for(table, &row)?;
             let stored = self.place(&table, row);
-            self.apply(context, Step::new(&table, None, Some(stored), manner))?;
+            let joins_previous = is_array && index % ARRAY_ROWS != 0;
+            self.apply(
+                context,
+                Step {
+                    joins_previous,
+                    ..Step::new(&table, None, Some(stored), manner)
+                },
+            )?;
         }
         Ok(count)
     }

@@ -28,8 +28,10 @@ pub enum Fault {
     SwitchBefore { statement: String },
     /// The next `V$LOG` query shows no current log.
     NoCurrentLog,
-    /// Every log switches, and the next `V$ARCHIVED_LOG` query lacks the rows of the logs just archived.
+    /// Every log switches, and the next `V$ARCHIVED_LOG` query lacks the logs just archived.
     LateArchiveRow,
+    /// The next `V$TRANSACTION` or `GV$TRANSACTION` query shows every `START_SCN` as 0.
+    UnknownStartScn,
     /// Every connector session is lost now.
     Disconnect,
     /// Every connector session is lost now, and this many logins are refused.
@@ -51,6 +53,7 @@ impl Fault {
             | Self::Hang { statement, .. }
             | Self::SwitchBefore { statement } => statement,
             Self::NoCurrentLog => "V$LOG ",
+            Self::UnknownStartScn => "V$TRANSACTION",
             Self::LateArchiveRow => "V$ARCHIVED_LOG",
             Self::OverwriteOnlineLog { .. } | Self::Disconnect | Self::Outage { .. } => {
                 "V$LOGMNR_CONTENTS"

@@ -32,6 +32,8 @@ pub(crate) struct Step {
     /// The columns that an update assigns.
     pub set: Vec<ColumnId>,
     pub manner: Manner,
+    /// Whether it is in the same array insert, and so the same redo record, as the step before it.
+    pub joins_previous: bool,
     pub reservation: Option<Reservation>,
 }
 
@@ -58,6 +60,7 @@ impl Step {
             after,
             set: Vec::new(),
             manner,
+            joins_previous: false,
             reservation: None,
         }
     }
@@ -115,7 +118,12 @@ impl Engine {
     }
 
     pub fn emit(&mut self, session: SessionId, body: Body, partial_xid: bool) {
-        let stamp = self.next_stamp(Tie::ChangesOf(session), true);
+        let stamp = if body.shares_address() {
+            self.clock.stamp()
+        } else {
+            self.switch_if_full(self.transactions[&session].thread);
+            self.next_stamp(Tie::ChangesOf(session), true)
+        };
         self.emit_at(session, stamp, body, partial_xid);
     }
 
@@ -142,7 +150,6 @@ impl Engine {
             _ => {
                 self.flush_strand(session);
                 self.redo.append(thread, record);
-                self.switch_if_full(thread);
             }
         }
     }
@@ -253,7 +260,12 @@ impl Engine {
             .expect("a transaction is open")
             .steps
             .split_off(kept);
-        for step in steps.iter().rev() {
+        // The rows of one array insert are undone in the order in which they came.
+        for step in steps
+            .chunk_by(|_, next| next.joins_previous)
+            .rev()
+            .flatten()
+        {
             let data = self.data_mut(&step.table);
             data.undo(step.row().identity);
             if step.before.is_none() {
@@ -325,6 +337,7 @@ impl Engine {
             .remove(&session)
             .expect("a transaction is open");
         self.containers[transaction.origin.container].end_transaction(transaction.origin.xid);
+        self.switch_if_full(transaction.thread);
         transaction
     }
 

@@ -304,7 +304,7 @@ impl Planner<'_> {
                         .into(),
                         log.id.thread.into(),
                     ),
-                    (first.to_string().into(), last.to_string().into()),
+                    (first.text(), last.text()),
                     (first.sequence.into(), last.sequence.into()),
                     (first.block.into(), last.block.into()),
                 ];

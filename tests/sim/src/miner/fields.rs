@@ -47,11 +47,11 @@ pub(super) fn find(column: &str) -> Field {
             .into()
         },
         "SEQUENCE#" => |_| 1.into(),
-        "RS_ID" => |row| row.address().to_string().into(),
+        "RS_ID" => |row| row.address().text(),
         "RBASQN" => |row| row.address().sequence.into(),
         "RBABLK" => |row| row.address().block.into(),
         "RBABYTE" => |row| row.address().offset.into(),
-        "SSN" => |_| 0.into(),
+        "SSN" => |row| row.address().ordinal.into(),
         "DATA_OBJ#" => |row| row.object().into(),
         "DATA_OBJV#" => |row| row.table().map_or(0, |table| table.version).into(),
         "DATA_OBJD#" => |row| {

@@ -7,8 +7,10 @@ use crate::engine::storage::Row;
 use crate::redo::{Body, LobCall, Piece, RowChange, RowId, Terms};
 use crate::{Type, Value};
 
-const LOB_VARIABLES: &str = "DECLARE \n loc_c CLOB; \n buf_c VARCHAR2(6168); \n loc_b BLOB; \n buf_b RAW(6168); \n loc_nc NCLOB; \n buf_nc NVARCHAR2(6168); \n";
-const EXTENDED_HEAD: &str = "DECLARE\n TempLob CLOB;\n buf_c   VARCHAR2(32767);\n Stmt    CLOB;\nBEGIN\n DBMS_LOB.CreateTemporary(TempLob, FALSE);\n Stmt := ";
+const LOB_VARIABLES: &str = "DECLARE \n loc_c CLOB; \n buf_c VARCHAR2(6168); \n loc_b BLOB; \n \
+    buf_b RAW(6168); \n loc_nc NCLOB; \n buf_nc NVARCHAR2(6168); \n";
+const EXTENDED_HEAD: &str = "DECLARE\n TempLob CLOB;\n buf_c   VARCHAR2(32767);\n Stmt    CLOB;\n\
+    BEGIN\n DBMS_LOB.CreateTemporary(TempLob, FALSE);\n Stmt := ";
 
 pub(super) struct Writer<'a> {
     mined: &'a Mined<'a>,

@@ -63,6 +63,10 @@ impl Condition {
                     nls.comparable(left.evaluate(row, nls)?, right.evaluate(row, nls)?)?;
                 (!left.is_null() && !right.is_null()).then(|| accepted.contains(&left.cmp(&right)))
             }
+            Self::InSet(left, set) if left.len() == 1 => {
+                let value = [left[0].evaluate(row, nls)?];
+                (!value[0].is_null()).then(|| set.contains(&value[..]))
+            }
             Self::InSet(left, set) => {
                 let tuple = left
                     .iter()
@@ -75,17 +79,21 @@ impl Condition {
                 pattern,
                 escape,
             } => {
-                let letters = |operand: &Expr| {
-                    Ok(nls
-                        .text(&operand.evaluate(row, nls)?, operand.kind())
-                        .chars()
-                        .collect::<Vec<_>>())
+                let as_text = |operand: &Expr| {
+                    Ok(match operand.evaluate(row, nls)? {
+                        value @ (Value::Text(_) | Value::Null) => value,
+                        value => nls.text(&value, operand.kind()).into(),
+                    })
                 };
-                let (text, pattern) = (letters(text)?, letters(pattern)?);
-                if text.is_empty() || pattern.is_empty() {
-                    return Ok(None);
+                let escape = as_text(escape)?
+                    .as_str()
+                    .and_then(|escape| escape.chars().next());
+                match (as_text(text)?, as_text(pattern)?) {
+                    (Value::Text(text), Value::Text(pattern)) => {
+                        Some(like(&text, &pattern, escape)?)
+                    }
+                    _ => None,
                 }
-                Some(like(&text, &pattern, letters(escape)?.first())?)
             }
             Self::IsNull(operand) => Some(operand.evaluate(row, nls)?.is_null()),
             Self::Not(inner) => inner.truth(row, nls)?.map(|truth| !truth),
@@ -106,31 +114,34 @@ impl Condition {
     }
 }
 
-fn like(text: &[char], pattern: &[char], escape: Option<&char>) -> Result<bool> {
-    let (wanted, rest) = match pattern {
-        [] => return Ok(text.is_empty()),
-        [first, rest @ ..] if Some(first) == escape => match rest {
-            [next, rest @ ..] if ['%', '_', *first].contains(next) => (Some(next), rest),
-            _ => {
-                return fail(
-                    1424,
-                    "missing or illegal character following the escape character",
-                );
-            }
-        },
-        ['%', rest @ ..] => {
-            for skipped in 0..=text.len() {
-                if like(&text[skipped..], rest, escape)? {
+fn like(text: &str, pattern: &str, escape: Option<char>) -> Result<bool> {
+    let (mut text, mut pattern) = (text.chars(), pattern.chars());
+    while let Some(first) = pattern.next() {
+        let wanted = match first {
+            _ if Some(first) == escape => match pattern.next() {
+                Some(next) if ['%', '_', first].contains(&next) => Some(next),
+                _ => {
+                    return fail(
+                        1424,
+                        "missing or illegal character after the escape character",
+                    );
+                }
+            },
+            '%' => loop {
+                if like(text.as_str(), pattern.as_str(), escape)? {
                     return Ok(true);
                 }
-            }
+                if text.next().is_none() {
+                    return Ok(false);
+                }
+            },
+            '_' => None,
+            letter => Some(letter),
+        };
+        let next = text.next();
+        if next.is_none() || wanted.is_some() && wanted != next {
             return Ok(false);
         }
-        ['_', rest @ ..] => (None, rest),
-        [letter, rest @ ..] => (Some(letter), rest),
-    };
-    Ok(text
-        .first()
-        .is_some_and(|first| wanted.is_none_or(|wanted| wanted == first))
-        && like(&text[1..], rest, escape)?)
+    }
+    Ok(text.next().is_none())
 }

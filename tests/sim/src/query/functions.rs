@@ -225,7 +225,7 @@ fn to_char(
             _ => fail(1481, "invalid number format model"),
         };
     }
-    let mut text = String::new();
+    let mut text = String::with_capacity(48);
     nls.write(&mut text, value, kind, mask);
     Ok(text)
 }

@@ -84,7 +84,7 @@ impl TableScan {
             .collect()
     }
 
-    /// The rows that pass `filter`. It may stop after `enough` of them in the order of the slots `order`.
+    /// The rows that pass `filter`. It may stop after `enough`, counted in the slots' `order`.
     pub fn matching(
         &self,
         planner: Planner,

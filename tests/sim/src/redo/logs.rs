@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::record::Address;
-use super::{Body, Record};
+use super::{Body, Piece, Record};
 use crate::engine::Stamp;
 use crate::{Options, Scn};
 
@@ -97,14 +97,17 @@ impl Log {
     }
 
     fn push(&mut self, mut record: Record) {
-        if self.records == 0
-            || !matches!(&record.body, Body::Change(change) if change.shares_address)
-        {
+        if !record.body.shares_address() {
             self.last_address = Address {
                 sequence: self.id.sequence,
                 block: self.blocks() as u32,
                 offset: (self.bytes % BLOCK) as u16,
+                ordinal: 0,
             };
+        } else if let Body::Change(change) = &record.body
+            && let Piece::Insert { .. } = change.piece
+        {
+            self.last_address.ordinal += 1;
         }
         (record.thread, record.address) = (self.id.thread, self.last_address);
         self.bytes += record.size();

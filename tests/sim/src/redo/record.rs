@@ -89,15 +89,24 @@ pub(crate) struct Address {
     pub sequence: u32,
     pub block: u32,
     pub offset: u16,
+    /// `SSN`: the row's place in an array insert.
+    pub ordinal: u16,
 }
 
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            " 0x{:06x}.{:08x}.{:04x} ",
-            self.sequence, self.block, self.offset
-        )
+impl Address {
+    /// As `RS_ID` shows it.
+    pub fn text(self) -> Value {
+        let mut text = *b" 0x000000.00000000.0000 ";
+        for (digits, number) in [
+            (3..9, self.sequence),
+            (10..18, self.block),
+            (19..23, self.offset.into()),
+        ] {
+            for (place, digit) in text[digits].iter_mut().rev().enumerate() {
+                *digit = b"0123456789abcdef"[(number >> (4 * place)) as usize & 15];
+            }
+        }
+        str::from_utf8(&text).expect("hex is ASCII").into()
     }
 }
 
@@ -146,7 +155,7 @@ pub(crate) struct RowChange {
     pub row_id: RowId,
     pub is_undo: bool,
     pub has_supplemental_data: bool,
-    /// Whether the record has the address of the one before it.
+    /// Whether the record has the SCN and the address of the one before it.
     pub shares_address: bool,
     pub piece: Piece,
 }
@@ -207,6 +216,12 @@ pub(crate) enum LobCall {
     Write { offset: usize, data: Value },
     Trim(usize),
     Erase { amount: usize, offset: usize },
+}
+
+impl Body {
+    pub fn shares_address(&self) -> bool {
+        matches!(self, Self::Change(change) if change.shares_address)
+    }
 }
 
 impl Record {

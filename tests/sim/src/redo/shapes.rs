@@ -59,7 +59,8 @@ impl Step {
                 .segment_of(&stored.row)
                 .map(|segment| segment.object)
         };
-        matches!((&self.before, &self.after), (Some(before), Some(after)) if object(before) != object(after))
+        let both = self.before.as_ref().zip(self.after.as_ref());
+        both.is_some_and(|(before, after)| object(before) != object(after))
     }
 }
 
@@ -196,7 +197,8 @@ impl<'a> Shaper<'a> {
             },
             is_undo: self.is_undo,
             has_supplemental_data: self.engine.supplements(table.container).next().is_some(),
-            shares_address: matches!(piece, Piece::XmlWrite { .. } | Piece::XmlEnd { .. }),
+            shares_address: self.step.joins_previous && !self.is_undo
+                || matches!(piece, Piece::XmlWrite { .. } | Piece::XmlEnd { .. }),
             piece,
         });
     }

@@ -211,7 +211,8 @@ impl Parser<'_> {
         // A bracket opens a condition, a tuple or a sum; what follows it tells which.
         let start = self.position;
         self.skip();
-        let is_operand = matches!(self.peek(0), Some(Token::Symbol(symbol)) if ![")", ",", ";"].contains(symbol));
+        let is_operand =
+            matches!(self.peek(0), Some(Token::Symbol(_))) && !self.at_item_end() && !self.at(";");
         let is_subject = ["IN", "NOT", "IS", "LIKE", "BETWEEN"]
             .iter()
             .any(|word| self.at(word));

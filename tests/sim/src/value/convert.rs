@@ -132,6 +132,9 @@ impl Nls {
         };
         match value {
             Value::Null => Ok(()),
+            Value::Number(number) if let Some(integer) = number.small_integer() => {
+                write!(out, "{integer}")
+            }
             Value::Number(number) => out.write_str(&local(number.server_text(40))),
             Value::Float(float) => out.write_str(&local(binary_float_text((*float).into(), 9))),
             Value::Double(double) => out.write_str(&local(binary_float_text(*double, 17))),

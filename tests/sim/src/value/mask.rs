@@ -153,8 +153,13 @@ impl Mask {
             out.write_char(char::from(b'0' + number as u8 % 10))
         };
         self.elements.iter().try_for_each(|element| match *element {
-            SignedYear => write!(out, "{}{year:04}", if time.year() < 0 { '-' } else { ' ' }),
-            Year => write!(out, "{year:04}"),
+            SignedYear | Year => {
+                if *element == SignedYear {
+                    out.push(if time.year() < 0 { '-' } else { ' ' });
+                }
+                pair(out, (year / 100) as i8)?;
+                pair(out, (year % 100) as i8)
+            }
             ShortYear => pair(out, (year % 100) as i8),
             Month => pair(out, time.month()),
             MonthName => out.write_str(MONTHS[time.month() as usize - 1]),
@@ -163,9 +168,10 @@ impl Mask {
             Hour12 => pair(out, (time.hour() + 11) % 12 + 1),
             Minute => pair(out, time.minute()),
             Second => pair(out, time.second()),
-            Fraction(digits) => out.write_str(
-                &format!("{:09}", time.subsec_nanosecond())[..digits.unwrap_or(precision)],
-            ),
+            Fraction(digits) => {
+                let end = out.len() + digits.unwrap_or(precision);
+                write!(out, "{:09}", time.subsec_nanosecond()).map(|()| out.truncate(end))
+            }
             Meridian => out.write_str(if time.hour() < 12 { "AM" } else { "PM" }),
             Era => out.write_str(if time.year() < 0 { "BC" } else { "AD" }),
             ZoneHour => out.write_str(&super::offset_text(offset)[..3]),

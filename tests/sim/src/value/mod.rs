@@ -107,7 +107,8 @@ impl Type {
 
     /// A string declared over 4000 bytes.
     pub(crate) fn is_extended(self) -> bool {
-        matches!(self, Self::Text { length, national, .. } if length > if national { 2000 } else { 4000 })
+        let most = if self.is_national() { 2000 } else { 4000 };
+        matches!(self, Self::Text { length, .. } if length > most)
     }
 
     /// Whether redo carries the value apart from its row.

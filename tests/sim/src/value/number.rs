@@ -52,6 +52,11 @@ impl Number {
         mantissa.checked_mul(10i128.checked_pow(exponent.try_into().ok()?)?)
     }
 
+    /// The common case, which prints much faster.
+    pub(crate) fn small_integer(self) -> Option<i64> {
+        self.mantissa.try_into().ok().filter(|_| self.exponent == 0)
+    }
+
     pub(crate) fn to_f64(self) -> f64 {
         format!("{}e{}", self.mantissa, self.exponent)
             .parse()
@@ -133,11 +138,17 @@ impl Number {
         if text[start..].starts_with("0.") {
             text.remove(start);
         }
-        if text.len() > width {
-            self.scientific()
-        } else {
-            text
+        if text.len() <= width {
+            return text;
         }
+        let scientific = self.scientific();
+        let (mantissa, exponent) = scientific.split_once('E').expect("it has an exponent");
+        let point = if mantissa.contains('.') { "" } else { "." };
+        format!(
+            "{:0<1$}E{exponent}",
+            format!("{mantissa}{point}"),
+            width - exponent.len() - 1
+        )
     }
 
     /// Appends Oracle's internal base-100 form.

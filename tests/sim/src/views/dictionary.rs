@@ -20,44 +20,50 @@ impl Planner<'_> {
             .iter()
             .filter(|(_, created)| *created <= scn)
             .map(|(name, _)| name);
-        let describe: &dyn Fn(&Table) -> Vec<ViewRow> = match view.name {
-            "ALL_USERS" => {
-                let users = engine
-                    .users
-                    .iter()
-                    .filter(|(_, user)| user.lives_in(context.container));
-                return users.zip(100..).map(|((name, _), id)| row! {
-                    "USERNAME": name, "USER_ID": id, "COMMON": yes_no(name.starts_with("C##")), "ORACLE_MAINTAINED": y_n(&**name == "SYSTEM"),
-                }).collect();
-            }
-            "ALL_EDITIONS" => {
-                let parents = [None].into_iter().chain(editions.clone().map(Some));
-                return editions.zip(parents).map(|(name, parent)| row! { "EDITION_NAME": name, "PARENT_EDITION_NAME": parent, "USABLE": "YES" }).collect();
-            }
-            "ALL_EDITIONING_VIEWS" => {
-                let current = container.views.iter().filter(|view| {
-                    let name = crate::sql::ObjectName {
-                        owner: Some(view.owner.clone()),
-                        name: view.name.clone(),
-                    };
-                    engine
-                        .editioning_view(context, &name)
-                        .is_some_and(|seen| std::ptr::eq(seen, *view))
-                });
-                return current.map(|view| row! { "OWNER": &view.owner, "VIEW_NAME": &view.name, "TABLE_NAME": &view.table }).collect();
-            }
-            "ALL_TABLES" => &tables,
-            "ALL_TAB_COLS" => &|table| columns(table, engine.options.charset, true),
-            "ALL_TAB_COLUMNS" => &|table| columns(table, engine.options.charset, false),
-            "ALL_OBJECTS" => &objects,
-            "ALL_CONSTRAINTS" => &constraints,
-            "ALL_CONS_COLUMNS" => &constraint_columns,
-            "ALL_INDEXES" => &indexes,
-            "ALL_IND_COLUMNS" => &index_columns,
-            "ALL_LOG_GROUPS" => &log_groups,
-            "ALL_LOG_GROUP_COLUMNS" => &log_group_columns,
-            _ => &partitions,
-        };
+        let describe: &dyn Fn(&Table) -> Vec<ViewRow> =
+            match view.name {
+                "ALL_USERS" => {
+                    let users = engine
+                        .users
+                        .iter()
+                        .filter(|(_, user)| user.lives_in(context.container));
+                    return users.zip(100..).map(|((name, _), id)| row! {
+                        "USERNAME": name, "USER_ID": id, "COMMON": yes_no(name.starts_with("C##")),
+                        "ORACLE_MAINTAINED": y_n(&**name == "SYSTEM"),
+                    }).collect();
+                }
+                "ALL_EDITIONS" => {
+                    let parents = [None].into_iter().chain(editions.clone().map(Some));
+                    return editions.zip(parents).map(|(name, parent)| row! {
+                        "EDITION_NAME": name, "PARENT_EDITION_NAME": parent, "USABLE": "YES",
+                    }).collect();
+                }
+                "ALL_EDITIONING_VIEWS" => {
+                    let current = container.views.iter().filter(|view| {
+                        let name = crate::sql::ObjectName {
+                            owner: Some(view.owner.clone()),
+                            name: view.name.clone(),
+                        };
+                        engine
+                            .editioning_view(context, &name)
+                            .is_some_and(|seen| std::ptr::eq(seen, *view))
+                    });
+                    return current.map(|view| row! {
+                        "OWNER": &view.owner, "VIEW_NAME": &view.name, "TABLE_NAME": &view.table,
+                    }).collect();
+                }
+                "ALL_TABLES" => &tables,
+                "ALL_TAB_COLS" => &|table| columns(table, engine.options.charset, true),
+                "ALL_TAB_COLUMNS" => &|table| columns(table, engine.options.charset, false),
+                "ALL_OBJECTS" => &objects,
+                "ALL_CONSTRAINTS" => &constraints,
+                "ALL_CONS_COLUMNS" => &constraint_columns,
+                "ALL_INDEXES" => &indexes,
+                "ALL_IND_COLUMNS" => &index_columns,
+                "ALL_LOG_GROUPS" => &log_groups,
+                "ALL_LOG_GROUP_COLUMNS" => &log_group_columns,
+                _ => &partitions,
+            };
         let shown = engine.catalog.all_at(scn).filter(|table| {
             let name = Value::from(&table.name);
             let extremes = [(name.clone(), name)];
@@ -65,20 +71,31 @@ impl Planner<'_> {
                 && names.iter().any(|region| region.overlaps(&extremes))
                 && (view.is_dba || engine.may_read(context, table))
         });
-        shown.flat_map(|table| describe(table).into_iter().map(|mut row| {
-            row.extend(row! { "OWNER": &table.owner, "TABLE_OWNER": &table.owner, "TABLE_NAME": &table.name });
-            row
-        })).collect()
+        shown
+            .flat_map(|table| {
+                describe(table).into_iter().map(|mut row| {
+                    row.extend(row! {
+                        "OWNER": &table.owner, "TABLE_OWNER": &table.owner,
+                        "TABLE_NAME": &table.name,
+                    });
+                    row
+                })
+            })
+            .collect()
     }
 }
 
 /// The recycle bin is left out here, though not from the views of columns and constraints.
 fn tables(table: &Table) -> Vec<ViewRow> {
     Vec::from_iter(table.original_name.is_none().then(|| row! {
-        "TABLESPACE_NAME": "USERS", "STATUS": "VALID", "LOGGING": yes_no(!table.nologging), "PARTITIONED": yes_no(table.partition_column.is_some()),
-        "IOT_TYPE": table.is_index_organized.then_some("IOT"), "TEMPORARY": "N", "SECONDARY": "N", "NESTED": "NO", "DROPPED": "NO",
-        "ROW_MOVEMENT": if table.row_movement { "ENABLED" } else { "DISABLED" }, "READ_ONLY": "NO", "EXTERNAL": "NO", "SEGMENT_CREATED": "YES",
-        "HAS_IDENTITY": yes_no(table.columns.iter().any(|column| column.is_identity)), "LOGICAL_REPLICATION": "ENABLED",
+        "TABLESPACE_NAME": "USERS", "STATUS": "VALID", "LOGGING": yes_no(!table.nologging),
+        "PARTITIONED": yes_no(table.partition_column.is_some()),
+        "IOT_TYPE": table.is_index_organized.then_some("IOT"), "TEMPORARY": "N", "SECONDARY": "N",
+        "NESTED": "NO", "DROPPED": "NO",
+        "ROW_MOVEMENT": if table.row_movement { "ENABLED" } else { "DISABLED" }, "READ_ONLY": "NO",
+        "EXTERNAL": "NO", "SEGMENT_CREATED": "YES",
+        "HAS_IDENTITY": yes_no(table.columns.iter().any(|column| column.is_identity)),
+        "LOGICAL_REPLICATION": "ENABLED",
         "HAS_RESERVABLE_COLUMN": yes_no(table.columns.iter().any(|column| column.is_reservable)),
     }))
 }
@@ -169,8 +186,10 @@ fn type_columns(kind: Type, charset: Charset) -> ViewRow {
         Type::Text { .. } | Type::Clob | Type::Nclob | Type::Long
     );
     row! {
-        "DATA_TYPE": name, "DATA_LENGTH": length, "DATA_PRECISION": precision, "DATA_SCALE": scale, "CHAR_LENGTH": letters, "CHAR_USED": unit,
-        "CHARACTER_SET_NAME": is_text.then_some(if kind.is_national() { "NCHAR_CS" } else { "CHAR_CS" }),
+        "DATA_TYPE": name, "DATA_LENGTH": length, "DATA_PRECISION": precision, "DATA_SCALE": scale,
+        "CHAR_LENGTH": letters, "CHAR_USED": unit,
+        "CHARACTER_SET_NAME":
+        is_text.then_some(if kind.is_national() { "NCHAR_CS" } else { "CHAR_CS" }),
         "DATA_TYPE_OWNER": matches!(kind, Type::Xml { .. }).then_some("SYS"),
     }
 }
@@ -185,11 +204,16 @@ fn columns(table: &Table, charset: Charset, with_hidden: bool) -> Vec<ViewRow> {
             internal += 1;
             if with_hidden || column.is_declared() {
                 rows.push([type_columns(column.kind, charset), row! {
-                    "COLUMN_NAME": &column.name, "QUALIFIED_COL_NAME": &column.name, "NULLABLE": y_n(column.nullable),
-                    "COLUMN_ID": has_id.then_some(visible), "SEGMENT_COLUMN_ID": is_stored.then_some(stored), "INTERNAL_COLUMN_ID": internal,
-                    "DATA_DEFAULT": column.default_text.clone(), "DEFAULT_LENGTH": column.default_text.as_ref().map(String::len),
-                    "HIDDEN_COLUMN": yes_no(!column.is_visible()), "VIRTUAL_COLUMN": yes_no(!is_stored), "USER_GENERATED": yes_no(column.is_declared()),
-                    "DEFAULT_ON_NULL": "NO", "IDENTITY_COLUMN": yes_no(column.is_identity), "RESERVABLE_COLUMN": yes_no(column.is_reservable),
+                    "COLUMN_NAME": &column.name, "QUALIFIED_COL_NAME": &column.name,
+                    "NULLABLE": y_n(column.nullable), "COLUMN_ID": has_id.then_some(visible),
+                    "SEGMENT_COLUMN_ID": is_stored.then_some(stored),
+                    "INTERNAL_COLUMN_ID": internal, "DATA_DEFAULT": column.default_text.clone(),
+                    "DEFAULT_LENGTH": column.default_text.as_ref().map(String::len),
+                    "HIDDEN_COLUMN": yes_no(!column.is_visible()),
+                    "VIRTUAL_COLUMN": yes_no(!is_stored),
+                    "USER_GENERATED": yes_no(column.is_declared()), "DEFAULT_ON_NULL": "NO",
+                    "IDENTITY_COLUMN": yes_no(column.is_identity),
+                    "RESERVABLE_COLUMN": yes_no(column.is_reservable),
                 }].concat());
             }
             internal
@@ -218,8 +242,10 @@ fn objects(table: &Table) -> Vec<ViewRow> {
     let data_object = (!is_partitioned).then(|| table.segments[0].data_object);
     let object = |name, kind: &str, id: u32, data: Option<u32>, part: Option<&crate::sql::Name>| {
         row! {
-            "OBJECT_NAME": name, "SUBOBJECT_NAME": part, "OBJECT_TYPE": kind, "OBJECT_ID": id, "DATA_OBJECT_ID": data, "CREATED": table.created,
-            "LAST_DDL_TIME": table.last_ddl, "STATUS": "VALID", "TEMPORARY": "N", "GENERATED": y_n(table.is_journal), "SECONDARY": "N", "ORACLE_MAINTAINED": "N",
+            "OBJECT_NAME": name, "SUBOBJECT_NAME": part, "OBJECT_TYPE": kind, "OBJECT_ID": id,
+            "DATA_OBJECT_ID": data, "CREATED": table.created, "LAST_DDL_TIME": table.last_ddl,
+            "STATUS": "VALID", "TEMPORARY": "N", "GENERATED": y_n(table.is_journal),
+            "SECONDARY": "N", "ORACLE_MAINTAINED": "N",
         }
     };
     let mut rows = vec![object(
@@ -266,7 +292,14 @@ fn partitions(table: &Table) -> Vec<ViewRow> {
         .segments
         .iter()
         .filter_map(|segment| segment.partition.as_ref());
-    named.zip(1..).map(|(name, position)| row! { "PARTITION_NAME": name, "PARTITION_POSITION": position, "COMPOSITE": "NO" }).collect()
+    named
+        .zip(1..)
+        .map(|(name, position)| {
+            row! {
+                "PARTITION_NAME": name, "PARTITION_POSITION": position, "COMPOSITE": "NO",
+            }
+        })
+        .collect()
 }
 
 /// Each NOT NULL column outside the primary key has a check constraint of this name.
@@ -286,14 +319,17 @@ fn not_null_checks(table: &Table) -> impl Iterator<Item = (String, &Column)> {
 
 fn constraints(table: &Table) -> Vec<ViewRow> {
     let keys = table.keys.iter().filter(|key| key.kind.is_constraint()).map(|key| row! {
-        "CONSTRAINT_NAME": &key.name, "CONSTRAINT_TYPE": if key.kind == KeyKind::Primary { "P" } else { "U" },
-        "DEFERRABLE": if key.deferrable { "DEFERRABLE" } else { "NOT DEFERRABLE" }, "DEFERRED": if key.deferred { "DEFERRED" } else { "IMMEDIATE" },
+        "CONSTRAINT_NAME": &key.name,
+        "CONSTRAINT_TYPE": if key.kind == KeyKind::Primary { "P" } else { "U" },
+        "DEFERRABLE": if key.deferrable { "DEFERRABLE" } else { "NOT DEFERRABLE" },
+        "DEFERRED": if key.deferred { "DEFERRED" } else { "IMMEDIATE" },
         "INDEX_OWNER": &table.owner, "INDEX_NAME": &key.name, "GENERATED": generated(&key.name),
     });
     let checks = not_null_checks(table).map(|(name, column)| {
         let condition = format!("\"{}\" IS NOT NULL", column.name);
         row! {
-            "GENERATED": generated(&name), "CONSTRAINT_NAME": name, "CONSTRAINT_TYPE": "C", "DEFERRABLE": "NOT DEFERRABLE", "DEFERRED": "IMMEDIATE",
+            "GENERATED": generated(&name), "CONSTRAINT_NAME": name, "CONSTRAINT_TYPE": "C",
+            "DEFERRABLE": "NOT DEFERRABLE", "DEFERRED": "IMMEDIATE",
             "SEARCH_CONDITION": condition.as_str(), "SEARCH_CONDITION_VC": condition,
         }
     });
@@ -316,9 +352,17 @@ fn positioned(table: &Table, columns: &[ColumnId]) -> impl Iterator<Item = (Valu
 }
 
 fn constraint_columns(table: &Table) -> Vec<ViewRow> {
-    let keys = table.keys.iter().filter(|key| key.kind.is_constraint()).flat_map(|key| {
-        positioned(table, &key.columns).map(|(column, position)| row! { "CONSTRAINT_NAME": &key.name, "COLUMN_NAME": column, "POSITION": position })
-    });
+    let keys = table
+        .keys
+        .iter()
+        .filter(|key| key.kind.is_constraint())
+        .flat_map(|key| {
+            positioned(table, &key.columns).map(|(column, position)| {
+                row! {
+                    "CONSTRAINT_NAME": &key.name, "COLUMN_NAME": column, "POSITION": position,
+                }
+            })
+        });
     keys.chain(
         not_null_checks(table)
             .map(|(name, column)| row! { "CONSTRAINT_NAME": name, "COLUMN_NAME": &column.name }),
@@ -328,35 +372,65 @@ fn constraint_columns(table: &Table) -> Vec<ViewRow> {
 
 fn indexes(table: &Table) -> Vec<ViewRow> {
     table.keys.iter().map(|key| row! {
-        "INDEX_NAME": &key.name, "INDEX_TYPE": if holds_rows(table, key) { "IOT - TOP" } else { "NORMAL" }, "TABLE_TYPE": "TABLE",
+        "INDEX_NAME": &key.name,
+        "INDEX_TYPE": if holds_rows(table, key) { "IOT - TOP" } else { "NORMAL" },
+        "TABLE_TYPE": "TABLE",
         // A deferrable constraint is enforced through an index that is not unique.
         "UNIQUENESS": if key.kind == KeyKind::Index || key.deferrable { "NONUNIQUE" } else { "UNIQUE" },
-        "STATUS": "VALID", "PARTITIONED": "NO", "TEMPORARY": "N", "GENERATED": y_n(key.name.starts_with("SYS_C")), "SECONDARY": "N",
-        "DROPPED": yes_no(table.original_name.is_some()), "VISIBILITY": "VISIBLE", "CONSTRAINT_INDEX": yes_no(key.kind.is_constraint()),
+        "STATUS": "VALID", "PARTITIONED": "NO", "TEMPORARY": "N",
+        "GENERATED": y_n(key.name.starts_with("SYS_C")), "SECONDARY": "N",
+        "DROPPED": yes_no(table.original_name.is_some()), "VISIBILITY": "VISIBLE",
+        "CONSTRAINT_INDEX": yes_no(key.kind.is_constraint()),
     }).collect()
 }
 
 fn index_columns(table: &Table) -> Vec<ViewRow> {
-    table.keys.iter().flat_map(|key| positioned(table, &key.columns).map(|(column, position)| row! {
-        "INDEX_OWNER": &table.owner, "INDEX_NAME": &key.name, "COLUMN_NAME": column, "COLUMN_POSITION": position, "DESCEND": "ASC",
-    })).collect()
+    table
+        .keys
+        .iter()
+        .flat_map(|key| {
+            positioned(table, &key.columns).map(|(column, position)| {
+                row! {
+                    "INDEX_OWNER": &table.owner, "INDEX_NAME": &key.name, "COLUMN_NAME": column,
+                    "COLUMN_POSITION": position, "DESCEND": "ASC",
+                }
+            })
+        })
+        .collect()
 }
 
 fn log_groups(table: &Table) -> Vec<ViewRow> {
-    table.log_groups.iter().map(|group| {
-        let (kind, always) = match group.supplement {
-            Some(Supplement::All) => ("ALL COLUMN LOGGING", true),
-            Some(Supplement::PrimaryKey) => ("PRIMARY KEY LOGGING", true),
-            Some(Supplement::Unique) => ("UNIQUE KEY LOGGING", false),
-            Some(Supplement::ForeignKey) => ("FOREIGN KEY LOGGING", false),
-            Some(Supplement::Minimal) | None => ("USER LOG GROUP", group.always),
-        };
-        row! { "LOG_GROUP_NAME": &group.name, "LOG_GROUP_TYPE": kind, "ALWAYS": if always { "ALWAYS" } else { "CONDITIONAL" }, "GENERATED": generated(&group.name) }
-    }).collect()
+    table
+        .log_groups
+        .iter()
+        .map(|group| {
+            let (kind, always) = match group.supplement {
+                Some(Supplement::All) => ("ALL COLUMN LOGGING", true),
+                Some(Supplement::PrimaryKey) => ("PRIMARY KEY LOGGING", true),
+                Some(Supplement::Unique) => ("UNIQUE KEY LOGGING", false),
+                Some(Supplement::ForeignKey) => ("FOREIGN KEY LOGGING", false),
+                Some(Supplement::Minimal) | None => ("USER LOG GROUP", group.always),
+            };
+            row! {
+                "LOG_GROUP_NAME": &group.name, "LOG_GROUP_TYPE": kind,
+                "ALWAYS": if always { "ALWAYS" } else { "CONDITIONAL" },
+                "GENERATED": generated(&group.name),
+            }
+        })
+        .collect()
 }
 
 fn log_group_columns(table: &Table) -> Vec<ViewRow> {
-    table.log_groups.iter().flat_map(|group| positioned(table, &group.columns).map(|(column, position)| row! {
-        "LOG_GROUP_NAME": &group.name, "COLUMN_NAME": column, "POSITION": position, "LOGGING_PROPERTY": "LOG",
-    })).collect()
+    table
+        .log_groups
+        .iter()
+        .flat_map(|group| {
+            positioned(table, &group.columns).map(|(column, position)| {
+                row! {
+                    "LOG_GROUP_NAME": &group.name, "COLUMN_NAME": column, "POSITION": position,
+                    "LOGGING_PROPERTY": "LOG",
+                }
+            })
+        })
+        .collect()
 }

@@ -26,7 +26,8 @@ impl Workload {
             }
             // The rows before the last are changed, and then undone.
             6 if options.failed_statements && has_id => format!(
-                "UPDATE {name} SET ID = CASE WHEN ID = {key} THEN 1E10 ELSE ID END WHERE ID BETWEEN {} AND {key}",
+                "UPDATE {name} SET ID = CASE WHEN ID = {key} THEN 1E10 ELSE ID END \
+                 WHERE ID BETWEEN {} AND {key}",
                 key.saturating_sub(4)
             ),
             7 if options.failed_statements && has_id => {
@@ -164,7 +165,8 @@ impl Workload {
             _ => ("WRITEAPPEND(loc, amount, :1)".into(), vec![data]),
         };
         let block = format!(
-            "DECLARE loc {kind:?}; amount INTEGER := {amount}; BEGIN SELECT {column} INTO loc FROM {name} WHERE {filter} FOR UPDATE; DBMS_LOB.{call}; END;"
+            "DECLARE loc {kind:?}; amount INTEGER := {amount}; BEGIN \
+             SELECT {column} INTO loc FROM {name} WHERE {filter} FOR UPDATE; DBMS_LOB.{call}; END;"
         );
         self.execute(worker, &block, &binds);
     }

@@ -115,3 +115,22 @@ fn a_large_value_comes_in_pieces_and_ends_with_its_rowid() {
         "1P 9P 10P 10P 68P 70P 71P 3R 9P 10P 10P 11P 91P 92P 92P 93P 0R"
     );
 }
+
+#[test]
+fn an_array_insert_shares_one_address_and_is_undone_forwards() {
+    let (database, app) = built(Options::default());
+    run(
+        &app,
+        "INSERT INTO t (id) SELECT LEVEL FROM DUAL CONNECT BY LEVEL <= 3\nROLLBACK",
+    );
+    let session = miner(&database, REDO);
+    let select = |columns, code| {
+        lines(
+            &session,
+            &format!("SELECT {columns} FROM v$logmnr_contents WHERE operation_code = {code}"),
+        )
+    };
+    assert_eq!(select("DISTINCT scn, rs_id", 1).len(), 1);
+    assert_eq!(select("ssn", 1), ["0", "1", "2"]);
+    assert_eq!(select("row_id", 1), select("row_id", 2));
+}

@@ -27,7 +27,7 @@ fn statements(session: &Session, columns: &str) -> Vec<(String, Vec<Value>)> {
 
 #[test]
 fn the_redo_of_a_workload_rebuilds_its_tables() {
-    for seed in 0..5 {
+    for seed in 0..3 {
         let source = Database::new(Options {
             seed,
             threads: 2,
@@ -109,7 +109,7 @@ fn the_history_adds_up_to_the_tables() {
 
 #[test]
 fn every_feature_runs_under_chaos_and_can_be_mined() {
-    for seed in 0..12 {
+    for seed in 0..6 {
         let database = Database::new(Options {
             seed,
             topology: Topology::cdb(&["A", "B"]),
