@@ -6,8 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use redotap_sim::OraError;
 
 use crate::environment::{
-    ENVIRONMENT, ERROR_HANDLE, Failure, Handle, SERVER, SERVICE, SESSION, STATEMENT, SUCCESS,
-    report, text,
+    ENVIRONMENT, ERROR_HANDLE, Failure, Handle, SERVER, SERVICE, SESSION, STATEMENT, SUCCESS, report, text,
 };
 use crate::session::{Credentials, Server, Service};
 use crate::statement::{Column, Statement};
@@ -67,29 +66,18 @@ unsafe extern "C" fn OCIAttrGet(
         match (if kind == PARAMETER { DESCRIBE } else { kind }, attribute) {
             (ENVIRONMENT | SERVER, CHARSET_ID | NCHARSET_ID) => put(target, AL32UTF8),
             (ERROR_HANDLE, ERROR_IS_RECOVERABLE) | (SERVICE, STMTCACHESIZE) => put(target, 0u32),
-            (SERVER, SERVER_STATUS) => put(
-                target,
-                u32::from(
-                    get::<Server>(handle)
-                        .as_ref()
-                        .is_some_and(|link| link.is_alive.load(Relaxed)),
-                ),
-            ),
+            (SERVER, SERVER_STATUS) => {
+                put(target, u32::from(get::<Server>(handle).as_ref().is_some_and(|link| link.is_alive.load(Relaxed))))
+            }
             (SESSION, TRANSACTION_IN_PROGRESS) => put(
                 target,
                 u32::from(
-                    get::<Credentials>(handle)
-                        .link
-                        .as_ref()
-                        .is_some_and(|link| link.in_transaction.load(Relaxed)),
+                    get::<Credentials>(handle).link.as_ref().is_some_and(|link| link.in_transaction.load(Relaxed)),
                 ),
             ),
-            (SERVICE, CALL_TIMEOUT) => put(
-                target,
-                get::<Service>(handle)
-                    .link()
-                    .map_or(0, |link| link.timeout_ms.load(Relaxed)),
-            ),
+            (SERVICE, CALL_TIMEOUT) => {
+                put(target, get::<Service>(handle).link().map_or(0, |link| link.timeout_ms.load(Relaxed)))
+            }
             (STATEMENT, SQLFNCODE | PARSE_ERROR_OFFSET) => put(target, 0u16),
             (STATEMENT, STMT_IS_RETURNING) | (DESCRIBE, JSON_COL) => put(target, 0u8),
             (STATEMENT, STMT_TYPE) => put(target, statement().kind),
@@ -112,10 +100,7 @@ unsafe extern "C" fn OCIAttrGet(
             _ => {
                 return report(
                     failure,
-                    Err(OraError::new(
-                        24315,
-                        format!("illegal attribute type {attribute} for handle type {kind}"),
-                    )),
+                    Err(OraError::new(24315, format!("illegal attribute type {attribute} for handle type {kind}"))),
                 );
             }
         }
@@ -135,19 +120,12 @@ unsafe extern "C" fn OCIAttrSet(
 ) -> c_int {
     unsafe {
         match (kind, attribute) {
-            (SERVICE, SERVER_HANDLE) => {
-                (*handle.cast::<Service>()).link = get::<Server>(value).clone()
+            (SERVICE, SERVER_HANDLE) => (*handle.cast::<Service>()).link = get::<Server>(value).clone(),
+            (SERVICE, CALL_TIMEOUT) => {
+                get::<Service>(handle).link.iter().for_each(|link| link.set_timeout(*get(value)))
             }
-            (SERVICE, CALL_TIMEOUT) => get::<Service>(handle)
-                .link
-                .iter()
-                .for_each(|link| link.set_timeout(*get(value))),
-            (SESSION, USERNAME) => {
-                (*handle.cast::<Credentials>()).user = text(value.cast(), size as usize)
-            }
-            (SESSION, PASSWORD) => {
-                (*handle.cast::<Credentials>()).password = text(value.cast(), size as usize)
-            }
+            (SESSION, USERNAME) => (*handle.cast::<Credentials>()).user = text(value.cast(), size as usize),
+            (SESSION, PASSWORD) => (*handle.cast::<Credentials>()).password = text(value.cast(), size as usize),
             _ => {}
         }
     }

@@ -43,28 +43,13 @@ pub(crate) struct Buffer {
 }
 
 fn unsupported<T>(kind: u16) -> Result<T> {
-    Err(OraError::new(
-        3115,
-        format!("unsupported network datatype or representation {kind}"),
-    ))
+    Err(OraError::new(3115, format!("unsupported network datatype or representation {kind}")))
 }
 
 impl Buffer {
     pub fn check_bind(&self) -> Result<()> {
-        let is_known = [
-            CHARACTERS,
-            PADDED_CHARACTERS,
-            BYTES,
-            VARNUM,
-            INTEGER,
-            UNSIGNED,
-        ]
-        .contains(&self.kind);
-        if is_known && !self.values.is_null() {
-            Ok(())
-        } else {
-            unsupported(self.kind)
-        }
+        let is_known = [CHARACTERS, PADDED_CHARACTERS, BYTES, VARNUM, INTEGER, UNSIGNED].contains(&self.kind);
+        if is_known && !self.values.is_null() { Ok(()) } else { unsupported(self.kind) }
     }
 
     /// Appends the bound value of `row` to a request.
@@ -77,9 +62,7 @@ impl Buffer {
                 message.put_byte(sql_type::NUMBER).put_bytes(&internal);
             };
             match self.kind {
-                _ if *self.indicators.add(row) == IS_NULL => {
-                    _ = message.put_byte(sql_type::VARCHAR).put_null()
-                }
+                _ if *self.indicators.add(row) == IS_NULL => _ = message.put_byte(sql_type::VARCHAR).put_null(),
                 INTEGER => integer(value.cast::<i64>().read_unaligned().into()),
                 UNSIGNED => integer(value.cast::<u64>().read_unaligned().into()),
                 VARNUM => {
@@ -89,13 +72,7 @@ impl Buffer {
                 }
                 kind => {
                     let bytes = slice::from_raw_parts(value, *self.lengths.add(row) as usize);
-                    message
-                        .put_byte(if kind == BYTES {
-                            sql_type::RAW
-                        } else {
-                            sql_type::VARCHAR
-                        })
-                        .put_bytes(bytes);
+                    message.put_byte(if kind == BYTES { sql_type::RAW } else { sql_type::VARCHAR }).put_bytes(bytes);
                 }
             }
         }
@@ -107,9 +84,7 @@ impl Buffer {
             if let Some((allocate, context)) = self.dynamic {
                 return fill_pieces(allocate, context, row, cell.unwrap_or_default());
             }
-            self.indicators
-                .add(row)
-                .write(if cell.is_some() { 0 } else { IS_NULL });
+            self.indicators.add(row).write(if cell.is_some() { 0 } else { IS_NULL });
             let (cell, value) = (cell.unwrap_or_default(), self.values.add(row * self.size));
             // Types of a fixed size come without these two arrays.
             if !self.codes.is_null() {
@@ -122,22 +97,15 @@ impl Buffer {
                 CHARACTERS | PADDED_CHARACTERS | BYTES if cell.len() > self.size => {
                     return Err(OraError::new(1406, "fetched column value was truncated"));
                 }
-                CHARACTERS | PADDED_CHARACTERS | BYTES => {
-                    value.copy_from_nonoverlapping(cell.as_ptr(), cell.len())
-                }
+                CHARACTERS | PADDED_CHARACTERS | BYTES => value.copy_from_nonoverlapping(cell.as_ptr(), cell.len()),
                 VARNUM => {
                     value.write(cell.len() as u8);
-                    value
-                        .add(1)
-                        .copy_from_nonoverlapping(cell.as_ptr(), cell.len());
+                    value.add(1).copy_from_nonoverlapping(cell.as_ptr(), cell.len());
                 }
                 INTEGER | UNSIGNED => match Number::from_internal(cell).integer() {
                     Some(integer) => value.cast::<i64>().write_unaligned(integer as i64),
                     None => {
-                        return Err(OraError::new(
-                            1455,
-                            "converting column overflows integer datatype",
-                        ));
+                        return Err(OraError::new(1455, "converting column overflows integer datatype"));
                     }
                 },
                 kind => return unsupported(kind),
@@ -148,31 +116,13 @@ impl Buffer {
 }
 
 /// An empty LOB that is fetched as a long value reads as NULL.
-unsafe fn fill_pieces(
-    allocate: Allocate,
-    context: Handle,
-    row: usize,
-    mut rest: &[u8],
-) -> Result<()> {
+unsafe fn fill_pieces(allocate: Allocate, context: Handle, row: usize, mut rest: &[u8]) -> Result<()> {
     let indication = if rest.is_empty() { IS_NULL } else { 0 };
     loop {
-        let (mut piece, mut length, mut indicator, mut code) = (
-            ptr::null_mut(),
-            ptr::null_mut(),
-            ptr::null_mut(),
-            ptr::null_mut(),
-        );
+        let (mut piece, mut length, mut indicator, mut code) =
+            (ptr::null_mut(), ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
         unsafe {
-            allocate(
-                context,
-                ptr::null_mut(),
-                row as u32,
-                &mut piece,
-                &mut length,
-                &mut 0,
-                &mut indicator,
-                &mut code,
-            );
+            allocate(context, ptr::null_mut(), row as u32, &mut piece, &mut length, &mut 0, &mut indicator, &mut code);
             if piece.is_null() {
                 return Err(OraError::new(24343, "user defined callback error"));
             }

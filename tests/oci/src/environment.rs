@@ -90,24 +90,13 @@ extern "C" fn OCIEnvNlsCreate(
 
 /// ODPI-C asks only for the most bytes in a character.
 #[unsafe(no_mangle)]
-extern "C" fn OCINlsNumericInfoGet(
-    _environment: Handle,
-    _failure: Handle,
-    value: &mut i32,
-    _item: u16,
-) -> c_int {
+extern "C" fn OCINlsNumericInfoGet(_environment: Handle, _failure: Handle, value: &mut i32, _item: u16) -> c_int {
     *value = 4;
     SUCCESS
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn OCIHandleAlloc(
-    _parent: Handle,
-    handle: &mut Handle,
-    kind: u32,
-    _extra: usize,
-    _memory: Handle,
-) -> c_int {
+extern "C" fn OCIHandleAlloc(_parent: Handle, handle: &mut Handle, kind: u32, _extra: usize, _memory: Handle) -> c_int {
     *handle = match kind {
         ERROR_HANDLE => boxed(Failure::None),
         SERVICE => boxed(Service::default()),
@@ -185,11 +174,7 @@ unsafe extern "C" fn OCIThreadKeyInit(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn OCIThreadKeyDestroy(
-    _environment: Handle,
-    _failure: Handle,
-    handle: &mut *mut ThreadKey,
-) -> c_int {
+unsafe extern "C" fn OCIThreadKeyDestroy(_environment: Handle, _failure: Handle, handle: &mut *mut ThreadKey) -> c_int {
     unsafe { pthread_key_delete(*Box::from_raw(std::mem::take(handle))) }
 }
 
@@ -205,11 +190,6 @@ unsafe extern "C" fn OCIThreadKeyGet(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn OCIThreadKeySet(
-    _environment: Handle,
-    _failure: Handle,
-    key: &ThreadKey,
-    value: Handle,
-) -> c_int {
+unsafe extern "C" fn OCIThreadKeySet(_environment: Handle, _failure: Handle, key: &ThreadKey, value: Handle) -> c_int {
     unsafe { pthread_setspecific(*key, value) }
 }

@@ -20,16 +20,9 @@ use std::{env, fs, io};
 pub fn install(dir: &Path) -> io::Result<()> {
     let executable = env::current_exe()?;
     let name = format!("{DLL_PREFIX}redotap_oci{DLL_SUFFIX}");
-    let mut candidates = executable
-        .ancestors()
-        .skip(1)
-        .take(2)
-        .map(|folder| folder.join("deps").join(&name));
+    let mut candidates = executable.ancestors().skip(1).take(2).map(|folder| folder.join("deps").join(&name));
     let Some(library) = candidates.find(|path| path.exists()) else {
-        return Err(io::Error::new(
-            io::ErrorKind::NotFound,
-            format!("no {name} near {}", executable.display()),
-        ));
+        return Err(io::Error::new(io::ErrorKind::NotFound, format!("no {name} near {}", executable.display())));
     };
     fs::create_dir_all(dir)?;
     let link = dir.join(format!("{DLL_PREFIX}clntsh{DLL_SUFFIX}"));

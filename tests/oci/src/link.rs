@@ -36,9 +36,7 @@ fn dial(address: SocketAddr) -> io::Result<TcpStream> {
 impl Link {
     /// Takes `[tcp:][//]HOST:PORT/SERVICE[?options]`, where the host is `localhost` or a loopback address.
     pub fn open(connect_string: &str) -> Result<Self> {
-        let plain = connect_string
-            .trim_start_matches("tcp:")
-            .trim_start_matches("//");
+        let plain = connect_string.trim_start_matches("tcp:").trim_start_matches("//");
         let plain = plain.split_once('?').map_or(plain, |(plain, _)| plain);
         let (host, service) = plain.split_once('/').unwrap_or((plain, ""));
         let address = host
@@ -46,12 +44,8 @@ impl Link {
             .parse::<SocketAddr>()
             .ok()
             .filter(|address| address.ip().is_loopback());
-        let address = address.ok_or_else(|| {
-            OraError::new(
-                12154,
-                "TNS:could not resolve the connect identifier specified",
-            )
-        })?;
+        let address =
+            address.ok_or_else(|| OraError::new(12154, "TNS:could not resolve the connect identifier specified"))?;
         let stream = dial(address).map_err(|_| OraError::numbered(12541))?;
         Ok(Self {
             address,
@@ -89,16 +83,10 @@ impl Link {
         }
         let (stream, message) = &mut *self.channel();
         ask(message.start().put_byte(kind));
-        let error = match message
-            .send(stream.get_mut())
-            .and_then(|()| message.receive(stream))
-        {
+        let error = match message.send(stream.get_mut()).and_then(|()| message.receive(stream)) {
             Ok(()) => match message.number() {
                 0 => return read(message),
-                code => OraError {
-                    code,
-                    message: message.text(),
-                },
+                code => OraError { code, message: message.text() },
             },
             Err(error) if error.kind() == ErrorKind::WouldBlock => OraError::numbered(3114),
             Err(_) => OraError::numbered(3113),
@@ -121,31 +109,20 @@ impl Link {
 
     pub fn execute_text(&self, sql: &str) -> Result<u32> {
         self.execute(|message| {
-            _ = message
-                .put_number(self.timeout_ms.load(Relaxed))
-                .put_bytes(sql.as_bytes())
-                .put_number(0)
+            _ = message.put_number(self.timeout_ms.load(Relaxed)).put_bytes(sql.as_bytes()).put_number(0)
         })
     }
 
     pub fn close_cursor(&self, cursor: u32) {
         let (stream, message) = &mut *self.channel();
-        _ = message
-            .start()
-            .put_byte(request::CLOSE)
-            .put_number(cursor)
-            .send(stream.get_mut());
+        _ = message.start().put_byte(request::CLOSE).put_number(cursor).send(stream.get_mut());
     }
 
     /// Uses a connection of its own, since the session's is busy with the call to cancel.
     pub fn interrupt(&self) -> io::Result<()> {
         let mut stream = dial(self.address)?;
         let mut message = Message::default();
-        message
-            .start()
-            .put_byte(request::BREAK)
-            .put_number(self.session.load(Relaxed))
-            .send(&mut stream)?;
+        message.start().put_byte(request::BREAK).put_number(self.session.load(Relaxed)).send(&mut stream)?;
         message.receive(&mut stream)
     }
 

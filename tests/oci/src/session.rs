@@ -33,15 +33,8 @@ impl Service {
         self.link.as_ref().ok_or_else(|| OraError::numbered(3114))
     }
 
-    fn run<T>(
-        &self,
-        failure: Option<&mut Failure>,
-        call: impl FnOnce(&Link) -> Result<T>,
-    ) -> c_int {
-        report(
-            failure,
-            self.link().and_then(|link| call(link)).map(|_| SUCCESS),
-        )
+    fn run<T>(&self, failure: Option<&mut Failure>, call: impl FnOnce(&Link) -> Result<T>) -> c_int {
+        report(failure, self.link().and_then(|link| call(link)).map(|_| SUCCESS))
     }
 }
 
@@ -99,12 +92,7 @@ extern "C" fn OCISessionBegin(
 
 /// The session ends when its connection is detached.
 #[unsafe(no_mangle)]
-extern "C" fn OCISessionEnd(
-    _service: Handle,
-    _failure: Handle,
-    _credentials: Handle,
-    _mode: u32,
-) -> c_int {
+extern "C" fn OCISessionEnd(_service: Handle, _failure: Handle, _credentials: Handle, _mode: u32) -> c_int {
     SUCCESS
 }
 
@@ -121,13 +109,7 @@ unsafe extern "C" fn OCIServerRelease2(
     service.run(failure, |link| {
         let major = link.version.load(Relaxed);
         *version = major << 24 | 20 << 16;
-        unsafe {
-            write_text(
-                &format!("Oracle Database {major}c, simulated"),
-                buffer,
-                size,
-            )
-        };
+        unsafe { write_text(&format!("Oracle Database {major}c, simulated"), buffer, size) };
         Ok(())
     })
 }
@@ -139,25 +121,15 @@ extern "C" fn OCIPing(service: &Service, failure: Option<&mut Failure>, _mode: u
 
 #[unsafe(no_mangle)]
 extern "C" fn OCIBreak(service: &Service, failure: Option<&mut Failure>) -> c_int {
-    service.run(failure, |link| {
-        link.interrupt().map_err(|_| OraError::numbered(3113))
-    })
+    service.run(failure, |link| link.interrupt().map_err(|_| OraError::numbered(3113)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn OCITransCommit(
-    service: &Service,
-    failure: Option<&mut Failure>,
-    _flags: u32,
-) -> c_int {
+extern "C" fn OCITransCommit(service: &Service, failure: Option<&mut Failure>, _flags: u32) -> c_int {
     service.run(failure, |link| link.execute_text("COMMIT"))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn OCITransRollback(
-    service: &Service,
-    failure: Option<&mut Failure>,
-    _flags: u32,
-) -> c_int {
+extern "C" fn OCITransRollback(service: &Service, failure: Option<&mut Failure>, _flags: u32) -> c_int {
     service.run(failure, |link| link.execute_text("ROLLBACK"))
 }

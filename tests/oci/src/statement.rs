@@ -13,9 +13,8 @@ use crate::link::Link;
 use crate::session::Service;
 
 /// In the order of OCI's statement types, which count from 1.
-const VERBS: [&str; 10] = [
-    "SELECT", "UPDATE", "DELETE", "INSERT", "CREATE", "DROP", "ALTER", "BEGIN", "DECLARE", "CALL",
-];
+const VERBS: [&str; 10] =
+    ["SELECT", "UPDATE", "DELETE", "INSERT", "CREATE", "DROP", "ALTER", "BEGIN", "DECLARE", "CALL"];
 const SELECT: u16 = 1;
 const COMMIT_ON_SUCCESS: u32 = 0x20;
 
@@ -43,9 +42,7 @@ pub(crate) struct Column {
 
 impl Statement {
     unsafe fn write(&self, row: usize, message: &mut Message) {
-        message
-            .put_number(self.link.timeout_ms.load(Relaxed))
-            .put_bytes(self.sql.as_bytes());
+        message.put_number(self.link.timeout_ms.load(Relaxed)).put_bytes(self.sql.as_bytes());
         message.put_number(self.binds.iter().flatten().count() as u32);
         for bind in self.binds.iter().flatten() {
             unsafe { bind.send(row, message) };
@@ -58,9 +55,7 @@ impl Statement {
             return unsafe { self.open() };
         }
         for row in 0..rows as usize {
-            self.last_count += self
-                .link
-                .execute(|message| unsafe { self.write(row, message) })?;
+            self.last_count += self.link.execute(|message| unsafe { self.write(row, message) })?;
         }
         if mode & COMMIT_ON_SUCCESS != 0 {
             self.link.execute_text("COMMIT")?;
@@ -110,11 +105,7 @@ impl Statement {
                 Ok(count)
             },
         )?;
-        Ok(if self.last_count < wanted {
-            NO_DATA
-        } else {
-            SUCCESS
-        })
+        Ok(if self.last_count < wanted { NO_DATA } else { SUCCESS })
     }
 
     fn bind(&mut self, position: Option<usize>, buffer: Buffer) -> Result<c_int> {
@@ -145,22 +136,12 @@ unsafe extern "C" fn OCIStmtPrepare2(
 ) -> c_int {
     let sql = unsafe { text(sql, length as usize) };
     let verb = redotap_sim::wire::verb(&sql);
-    let kind = VERBS
-        .iter()
-        .position(|known| *known == verb)
-        .map_or(0, |index| index as u16 + 1);
-    let bind_names = if verb == "CREATE" {
-        Vec::new()
-    } else {
-        bind_names(&sql)
-    };
+    let kind = VERBS.iter().position(|known| *known == verb).map_or(0, |index| index as u16 + 1);
+    let bind_names = if verb == "CREATE" { Vec::new() } else { bind_names(&sql) };
     report(
         failure,
         service.link().map(|link| {
-            let (cursor, binds) = (
-                link.last_cursor.fetch_add(1, Relaxed),
-                bind_names.iter().map(|_| None).collect(),
-            );
+            let (cursor, binds) = (link.last_cursor.fetch_add(1, Relaxed), bind_names.iter().map(|_| None).collect());
             *handle = boxed(Statement {
                 link: link.clone(),
                 sql,
@@ -210,17 +191,11 @@ unsafe extern "C" fn OCIStmtGetBindInfo(
         unsafe {
             names.add(index).write(name.as_ptr());
             lengths.add(index).write(name.len() as u8);
-            duplicates
-                .add(index)
-                .write(all[..first as usize - 1 + index].contains(name).into());
+            duplicates.add(index).write(all[..first as usize - 1 + index].contains(name).into());
         }
     }
     // A negative total says that there are more.
-    *found = if rest.len() > size as usize {
-        -(all.len() as i32)
-    } else {
-        all.len() as i32
-    };
+    *found = if rest.len() > size as usize { -(all.len() as i32) } else { all.len() as i32 };
     if all.is_empty() { NO_DATA } else { SUCCESS }
 }
 
@@ -241,19 +216,8 @@ extern "C" fn OCIBindByPos2(
     _mode: u32,
 ) -> c_int {
     *handle = EMPTY;
-    let buffer = Buffer {
-        values,
-        size: size as usize,
-        kind,
-        indicators,
-        lengths,
-        codes,
-        dynamic: None,
-    };
-    report(
-        failure,
-        statement.bind((position as usize).checked_sub(1), buffer),
-    )
+    let buffer = Buffer { values, size: size as usize, kind, indicators, lengths, codes, dynamic: None };
+    report(failure, statement.bind((position as usize).checked_sub(1), buffer))
 }
 
 #[unsafe(no_mangle)]
@@ -275,24 +239,12 @@ unsafe extern "C" fn OCIBindByName2(
 ) -> c_int {
     *handle = EMPTY;
     let name = unsafe { text(name, name_length as usize) };
-    let position = statement
-        .bind_names
-        .iter()
-        .position(|known| known.eq_ignore_ascii_case(name.trim_start_matches(':')));
+    let position =
+        statement.bind_names.iter().position(|known| known.eq_ignore_ascii_case(name.trim_start_matches(':')));
     report(
         failure,
-        statement.bind(
-            position,
-            Buffer {
-                values,
-                size: size as usize,
-                kind,
-                indicators,
-                lengths,
-                codes,
-                dynamic: None,
-            },
-        ),
+        statement
+            .bind(position, Buffer { values, size: size as usize, kind, indicators, lengths, codes, dynamic: None }),
     )
 }
 
@@ -359,12 +311,7 @@ extern "C" fn OCIDefineByPos2(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn OCIDefineDynamic(
-    buffer: &mut Buffer,
-    _failure: Handle,
-    context: Handle,
-    allocate: Allocate,
-) -> c_int {
+extern "C" fn OCIDefineDynamic(buffer: &mut Buffer, _failure: Handle, context: Handle, allocate: Allocate) -> c_int {
     buffer.dynamic = Some((allocate, context));
     SUCCESS
 }

@@ -51,23 +51,13 @@ impl Cursor {
         match self.fault.take_if(|_| batch.is_empty()) {
             Some(Fault::FetchError { code, .. }) => return Err(engine.suffer(self.session, code)),
             Some(Fault::OverwriteOnlineLog { silently, .. }) => {
-                self.online_logs
-                    .iter()
-                    .for_each(|log| engine.overwrite(*log));
+                self.online_logs.iter().for_each(|log| engine.overwrite(*log));
                 is_silent = silently;
             }
             _ => {}
         }
-        if self
-            .online_logs
-            .iter()
-            .any(|log| !engine.redo.is_online(*log))
-        {
-            return if is_silent {
-                Ok(Vec::new())
-            } else {
-                raise(310)
-            };
+        if self.online_logs.iter().any(|log| !engine.redo.is_online(*log)) {
+            return if is_silent { Ok(Vec::new()) } else { raise(310) };
         }
         self.rows = (!batch.is_empty()).then_some(rows);
         Ok(batch)

@@ -9,9 +9,7 @@ use crate::engine::users::{User, connector_name};
 use crate::history::image;
 use crate::redo::{Archive, LogId};
 use crate::session::locked;
-use crate::{
-    Change, Counters, Ddl, Fault, Image, Options, OraError, PASSWORD, Quirks, Scn, Session,
-};
+use crate::{Change, Counters, Ddl, Fault, Image, Options, OraError, PASSWORD, Quirks, Scn, Session};
 
 /// Clones share one database. Methods panic when given a container, thread or log that does not exist.
 #[derive(Clone)]
@@ -56,10 +54,7 @@ impl Database {
     pub fn containers(&self) -> Vec<String> {
         let engine = self.engine();
         let skipped = usize::from(engine.options.topology.is_cdb());
-        engine.containers[skipped..]
-            .iter()
-            .map(|container| container.name.to_string())
-            .collect()
+        engine.containers[skipped..].iter().map(|container| container.name.to_string()).collect()
     }
 
     pub fn connector(&self) -> Result<Session, OraError> {
@@ -72,10 +67,7 @@ impl Database {
 
     /// A session of the owner of `schema`, who is created with the DBA role if need be.
     pub fn application(&self, schema: &str, service: &str) -> Session {
-        self.engine()
-            .users
-            .entry(schema.to_uppercase().into())
-            .or_insert_with(|| User::granted(&["DBA"]));
+        self.engine().users.entry(schema.to_uppercase().into()).or_insert_with(|| User::granted(&["DBA"]));
         self.connect(schema, PASSWORD, service)
             .unwrap_or_else(|error| panic!("{schema} cannot log in to {service}: {error}"))
     }
@@ -93,28 +85,16 @@ impl Database {
     }
 
     pub fn ddl_history(&self) -> Vec<Ddl> {
-        self.engine()
-            .history
-            .ddl
-            .iter()
-            .map(|(_, ddl)| ddl.clone())
-            .collect()
+        self.engine().history.ddl.iter().map(|(_, ddl)| ddl.clone()).collect()
     }
 
     /// The container, owner and name of each table outside the recycle bin.
     pub fn tables(&self) -> Vec<(String, String, String)> {
         let engine = self.engine();
-        let tables = engine
-            .catalog
-            .all_at(Scn::MAX)
-            .filter(|table| table.original_name.is_none() && !table.is_journal);
+        let tables = engine.catalog.all_at(Scn::MAX).filter(|table| table.original_name.is_none() && !table.is_journal);
         tables
             .map(|table| {
-                (
-                    engine.containers[table.container].name.to_string(),
-                    table.owner.to_string(),
-                    table.name.to_string(),
-                )
+                (engine.containers[table.container].name.to_string(), table.owner.to_string(), table.name.to_string())
             })
             .collect()
     }
@@ -122,16 +102,11 @@ impl Database {
     /// The table's committed rows, oldest first; none if there is no such table.
     pub fn rows(&self, container: &str, owner: &str, table: &str) -> Vec<Image> {
         let engine = self.engine();
-        let container = engine
-            .find_service(container)
-            .expect("the container exists");
+        let container = engine.find_service(container).expect("the container exists");
         let Some(table) = engine.catalog.find(container, &owner.into(), &table.into()) else {
             return Vec::new();
         };
-        engine.data[&table.id]
-            .visible(Reader::COMMITTED)
-            .map(|stored| image(table, stored))
-            .collect()
+        engine.data[&table.id].visible(Reader::COMMITTED).map(|stored| image(table, stored)).collect()
     }
 
     /// The distinct texts that connector sessions have sent.
@@ -235,9 +210,7 @@ impl Database {
 
     /// Removes one copy's file; `V$ARCHIVED_LOG` still calls it available. Destinations count from 1.
     pub fn lose_archive(&self, thread: u32, sequence: u32, destination: usize) {
-        self.with_copies(thread, sequence, |copies| {
-            copies[destination - 1] = Archive::Vanished
-        });
+        self.with_copies(thread, sequence, |copies| copies[destination - 1] = Archive::Vanished);
     }
 
     pub fn restore_archive(&self, thread: u32, sequence: u32) {
@@ -246,11 +219,7 @@ impl Database {
 
     fn with_copies(&self, thread: u32, sequence: u32, change: impl FnOnce(&mut [Archive])) {
         let redo = &mut self.engine().redo;
-        let id = LogId {
-            incarnation: redo.incarnation().scn,
-            thread,
-            sequence,
-        };
+        let id = LogId { incarnation: redo.incarnation().scn, thread, sequence };
         change(&mut redo.logs.get_mut(&id).expect("the log exists").copies);
     }
 

@@ -13,10 +13,7 @@ pub struct OraError {
 
 impl OraError {
     pub fn new(code: u32, text: impl fmt::Display) -> Self {
-        Self {
-            code,
-            message: format!("ORA-{code:05}: {text}"),
-        }
+        Self { code, message: format!("ORA-{code:05}: {text}") }
     }
 
     /// The error with its usual text.
@@ -51,10 +48,7 @@ impl OraError {
 
     /// Whether the session is gone after this error.
     pub fn ends_session(&self) -> bool {
-        matches!(
-            self.code,
-            28 | 1012 | 1089 | 1092 | 2396 | 3113 | 3114 | 3135
-        )
+        matches!(self.code, 28 | 1012 | 1089 | 1092 | 2396 | 3113 | 3114 | 3135)
     }
 }
 

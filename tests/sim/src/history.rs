@@ -79,10 +79,7 @@ impl Event {
 }
 
 pub(crate) fn image(table: &Table, stored: &Stored) -> Image {
-    table
-        .data_columns()
-        .map(|column| (column.name.to_string(), column.read(&stored.row).text()))
-        .collect()
+    table.data_columns().map(|column| (column.name.to_string(), column.read(&stored.row).text())).collect()
 }
 
 impl History {
@@ -106,11 +103,8 @@ impl History {
     }
 
     pub fn rewind(&mut self, scn: Scn, is_chosen: impl Fn(usize) -> bool) {
-        self.events.retain(|(committed, _, event)| {
-            *committed <= scn || !is_chosen(event.table().container)
-        });
-        self.ddl
-            .retain(|(container, ddl)| ddl.commit_scn <= scn || !is_chosen(*container));
+        self.events.retain(|(committed, _, event)| *committed <= scn || !is_chosen(event.table().container));
+        self.ddl.retain(|(container, ddl)| ddl.commit_scn <= scn || !is_chosen(*container));
     }
 }
 
@@ -124,9 +118,7 @@ impl Engine {
             };
             let before = step.and_then(|step| Some(image(table, step.before.as_ref()?)));
             let after = step.and_then(|step| Some(image(table, step.after.as_ref()?)));
-            let key = table
-                .identifying_key()
-                .map_or(Vec::new(), |key| table.names(&key.columns));
+            let key = table.identifying_key().map_or(Vec::new(), |key| table.names(&key.columns));
             Change {
                 container: self.containers[table.container].name.to_string(),
                 owner: table.owner.to_string(),

@@ -36,22 +36,14 @@ fn main() -> std::io::Result<()> {
     let pdbs: Vec<_> = arguments.pdb.iter().map(String::as_str).collect();
     let database = Database::new(Options {
         seed: arguments.seed,
-        topology: if pdbs.is_empty() {
-            Topology::NonCdb
-        } else {
-            Topology::cdb(&pdbs)
-        },
+        topology: if pdbs.is_empty() { Topology::NonCdb } else { Topology::cdb(&pdbs) },
         threads: arguments.threads,
         keep_history: false,
         kept_logs: 2000,
         ..Options::default()
     });
     database.chaos(arguments.chaos);
-    let options = if arguments.everything {
-        WorkloadOptions::everything()
-    } else {
-        WorkloadOptions::default()
-    };
+    let options = if arguments.everything { WorkloadOptions::everything() } else { WorkloadOptions::default() };
     let mut workload = Workload::new(&database, arguments.seed, options);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, arguments.port))?;
     println!(

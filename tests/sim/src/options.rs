@@ -172,11 +172,7 @@ impl Charset {
         match self {
             _ if letter.is_ascii() => true,
             Self::Al32Utf8 => true,
-            Self::We8MsWin1252 => {
-                !encoding_rs::WINDOWS_1252
-                    .encode(letter.encode_utf8(&mut [0; 4]))
-                    .2
-            }
+            Self::We8MsWin1252 => !encoding_rs::WINDOWS_1252.encode(letter.encode_utf8(&mut [0; 4])).2,
             Self::We8Iso8859P1 => letter <= '\u{ff}',
         }
     }
@@ -190,10 +186,6 @@ impl Charset {
     }
 
     pub(crate) fn byte_length(self, text: &str) -> usize {
-        if self == Self::Al32Utf8 {
-            text.len()
-        } else {
-            text.chars().count()
-        }
+        if self == Self::Al32Utf8 { text.len() } else { text.chars().count() }
     }
 }

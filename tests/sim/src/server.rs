@@ -16,11 +16,7 @@ impl Database {
         let database = self.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let connection = Connection {
-                    database: database.clone(),
-                    session: None,
-                    cursors: HashMap::new(),
-                };
+                let connection = Connection { database: database.clone(), session: None, cursors: HashMap::new() };
                 thread::spawn(move || connection.run(stream));
             }
         });
@@ -42,10 +38,7 @@ impl Connection {
             asked.receive(&mut reader)?;
             let kind = asked.byte();
             if let Err(error) = self.answer(kind, &mut asked, reply.start().put_number(0)) {
-                reply
-                    .start()
-                    .put_number(error.code)
-                    .put_bytes(error.message.as_bytes());
+                reply.start().put_number(error.code).put_bytes(error.message.as_bytes());
             }
             if kind != request::CLOSE {
                 reply.send(&mut &stream)?;
@@ -56,12 +49,8 @@ impl Connection {
     fn answer(&mut self, kind: u8, asked: &mut Message, reply: &mut Message) -> Result<()> {
         match (kind, &self.session) {
             (request::LOGIN, _) => {
-                let session = self
-                    .database
-                    .connect(&asked.text(), &asked.text(), &asked.text())?;
-                reply
-                    .put_number(session.id as u32)
-                    .put_number(self.database.options().version);
+                let session = self.database.connect(&asked.text(), &asked.text(), &asked.text())?;
+                reply.put_number(session.id as u32).put_number(self.database.options().version);
                 self.session = Some(session);
             }
             (request::BREAK, _) => {
@@ -72,18 +61,13 @@ impl Connection {
             (_, None) => return raise(3114),
             (request::EXECUTE, Some(session)) => {
                 let (sql, binds) = statement(session, asked)?;
-                reply
-                    .put_number(session.execute(&sql, &binds)? as u32)
-                    .put_byte(session.in_transaction().into());
+                reply.put_number(session.execute(&sql, &binds)? as u32).put_byte(session.in_transaction().into());
             }
             (request::QUERY, Some(session)) => {
                 let (sql, binds) = statement(session, asked)?;
                 let cursor = session.query(&sql, &binds)?;
                 reply.put_number(cursor.columns().len() as u32);
-                cursor
-                    .columns()
-                    .iter()
-                    .try_for_each(|column| describe(column, reply))?;
+                cursor.columns().iter().try_for_each(|column| describe(column, reply))?;
                 self.cursors.insert(asked.number(), cursor);
             }
             (request::FETCH, _) => match self.cursors.get_mut(&asked.number()) {
@@ -105,9 +89,9 @@ fn statement(session: &Session, asked: &mut Message) -> Result<(String, Vec<Valu
         (_, None) => Ok(Value::Null),
         (sql_type::NUMBER, Some(bytes)) => Ok(Value::Number(Number::from_internal(bytes))),
         (sql_type::RAW, Some(bytes)) => Ok(bytes.into()),
-        (_, Some(bytes)) => str::from_utf8(bytes)
-            .map(Value::from)
-            .or_else(|_| fail(29275, "partial multibyte character")),
+        (_, Some(bytes)) => {
+            str::from_utf8(bytes).map(Value::from).or_else(|_| fail(29275, "partial multibyte character"))
+        }
     });
     Ok((sql, binds.collect::<Result<_>>()?))
 }
@@ -115,20 +99,12 @@ fn statement(session: &Session, asked: &mut Message) -> Result<(String, Vec<Valu
 /// Name, type, size, precision, scale, and whether the character set is the national one.
 fn describe(column: &Column, reply: &mut Message) -> Result<()> {
     let (code, size, precision, scale) = match column.kind {
-        Type::Number {
-            precision,
-            scale: Some(scale),
-        } => (sql_type::NUMBER, 22, precision.unwrap_or(38), scale),
+        Type::Number { precision, scale: Some(scale) } => (sql_type::NUMBER, 22, precision.unwrap_or(38), scale),
         Type::Number { .. } => (sql_type::NUMBER, 22, 0, -127),
         Type::Float(bits) => (sql_type::NUMBER, 22, bits, -127),
-        Type::Text {
-            length, in_chars, ..
-        } => (
-            sql_type::VARCHAR,
-            if in_chars { length * 4 } else { length }.min(32_767),
-            0,
-            0,
-        ),
+        Type::Text { length, in_chars, .. } => {
+            (sql_type::VARCHAR, if in_chars { length * 4 } else { length }.min(32_767), 0, 0)
+        }
         Type::Raw(length) => (sql_type::RAW, length, 0, 0),
         Type::Long => (sql_type::LONG, 0, 0, 0),
         Type::LongRaw => (sql_type::LONG_RAW, 0, 0, 0),
@@ -137,21 +113,12 @@ fn describe(column: &Column, reply: &mut Message) -> Result<()> {
         kind => {
             return fail(
                 3115,
-                format!(
-                    "unsupported network datatype: select {} of type {kind:?} as text",
-                    column.name
-                ),
+                format!("unsupported network datatype: select {} of type {kind:?} as text", column.name),
             );
         }
     };
-    reply
-        .put_bytes(column.name.as_bytes())
-        .put_byte(code)
-        .put_number(size as u32);
-    reply
-        .put_byte(precision as u8)
-        .put_byte(scale as u8)
-        .put_byte(column.kind.is_national().into());
+    reply.put_bytes(column.name.as_bytes()).put_byte(code).put_number(size as u32);
+    reply.put_byte(precision as u8).put_byte(scale as u8).put_byte(column.kind.is_national().into());
     Ok(())
 }
 

@@ -34,13 +34,7 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Session {
     pub(crate) fn new(database: Database, context: Context, interrupter: Interrupter) -> Self {
-        Self {
-            database,
-            id: context.id,
-            context: Mutex::new(context),
-            call_timeout: Mutex::new(None),
-            interrupter,
-        }
+        Self { database, id: context.id, context: Mutex::new(context), call_timeout: Mutex::new(None), interrupter }
     }
 
     /// Moves the session to the instance of another redo thread.
@@ -50,10 +44,7 @@ impl Session {
             return raise(12541);
         }
         engine.rollback(self.id);
-        engine
-            .links
-            .entry(self.id)
-            .and_modify(|link| link.thread = thread);
+        engine.links.entry(self.id).and_modify(|link| link.thread = thread);
         drop(engine);
         locked(&self.context).thread = thread;
         Ok(self)
@@ -89,9 +80,7 @@ impl Session {
         let mut parser = Parser::new(sql, binds)?;
         let query = parser.query()?;
         parser.finish()?;
-        if engine.options.quirks.background_redo
-            && (parser.mentions("V$THREAD") || parser.mentions("V$DATABASE"))
-        {
+        if engine.options.quirks.background_redo && (parser.mentions("V$THREAD") || parser.mentions("V$DATABASE")) {
             engine.write_background_redo();
         }
         // No later commit may take an SCN that this query can report.
@@ -120,32 +109,18 @@ impl Session {
     }
 
     /// Swaps the names of two tables, as `DBMS_REDEFINITION.FINISH_REDEF_TABLE` does.
-    pub fn finish_redefinition(
-        &self,
-        owner: &str,
-        table: &str,
-        interim: &str,
-    ) -> Result<(), OraError> {
+    pub fn finish_redefinition(&self, owner: &str, table: &str, interim: &str) -> Result<(), OraError> {
         let context = locked(&self.context);
-        self.live_engine()?
-            .swap_tables(&context, owner, [table, interim])
+        self.live_engine()?.swap_tables(&context, owner, [table, interim])
     }
 
     fn live_engine(&self) -> Result<MutexGuard<'_, Engine>, OraError> {
         let engine = self.database.engine();
-        if engine.links.contains_key(&self.id) {
-            Ok(engine)
-        } else {
-            raise(3113)
-        }
+        if engine.links.contains_key(&self.id) { Ok(engine) } else { raise(3113) }
     }
 
     /// Lets faults strike, and passes on one that waits for the query or its fetches.
-    fn begin_call(
-        &self,
-        context: &Context,
-        sql: &str,
-    ) -> Result<(MutexGuard<'_, Engine>, Option<Fault>), OraError> {
+    fn begin_call(&self, context: &Context, sql: &str) -> Result<(MutexGuard<'_, Engine>, Option<Fault>), OraError> {
         let mut engine = self.live_engine()?;
         if !context.is_connector {
             return Ok((engine, None));
@@ -168,11 +143,7 @@ impl Session {
             }
             _ => {}
         }
-        if engine.links.contains_key(&self.id) {
-            Ok((engine, fault))
-        } else {
-            raise(3113)
-        }
+        if engine.links.contains_key(&self.id) { Ok((engine, fault)) } else { raise(3113) }
     }
 
     fn hang(&self, duration: Duration) -> Result<(), OraError> {
@@ -182,10 +153,7 @@ impl Session {
                 return raise(1013);
             }
             if let Some(timeout) = timeout.filter(|timeout| began.elapsed() >= *timeout) {
-                return fail(
-                    3156,
-                    format!("OCI call timed out after {} ms", timeout.as_millis()),
-                );
+                return fail(3156, format!("OCI call timed out after {} ms", timeout.as_millis()));
             }
             self.ping()?;
             std::thread::sleep(Duration::from_millis(2));

@@ -12,15 +12,8 @@ use crate::sql::{Name, Parser};
 use crate::{Type, Value};
 
 /// A list in brackets, or one item without them.
-fn one_or_more<T>(
-    parser: &mut Parser,
-    mut item: impl FnMut(&mut Parser) -> Result<T>,
-) -> Result<Vec<T>> {
-    if parser.at("(") {
-        parser.bracketed(item)
-    } else {
-        Ok(vec![item(parser)?])
-    }
+fn one_or_more<T>(parser: &mut Parser, mut item: impl FnMut(&mut Parser) -> Result<T>) -> Result<Vec<T>> {
+    if parser.at("(") { parser.bracketed(item) } else { Ok(vec![item(parser)?]) }
 }
 
 /// Whether every value of `old` is a value of `new`, stored in the same way.
@@ -28,35 +21,18 @@ fn widens(old: Type, new: Type) -> bool {
     use Type::*;
     match (old, new) {
         (Number { .. }, Number { scale: None, .. }) => true,
-        (
-            Number {
-                precision,
-                scale: Some(scale),
-            },
-            Number {
-                precision: wider,
-                scale: Some(finer),
-            },
-        ) => finer >= scale && wider.unwrap_or(38) - finer >= precision.unwrap_or(38) - scale,
-        (
-            Text {
-                length, national, ..
-            },
-            Text {
-                length: longer,
-                national: same,
-                padded: false,
-                ..
-            },
-        ) => longer >= length && national == same && old.is_extended() == new.is_extended(),
+        (Number { precision, scale: Some(scale) }, Number { precision: wider, scale: Some(finer) }) => {
+            finer >= scale && wider.unwrap_or(38) - finer >= precision.unwrap_or(38) - scale
+        }
+        (Text { length, national, .. }, Text { length: longer, national: same, padded: false, .. }) => {
+            longer >= length && national == same && old.is_extended() == new.is_extended()
+        }
         (Raw(less), Raw(more))
         | (Timestamp(less), Timestamp(more))
         | (TimestampTz(less), TimestampTz(more))
         | (TimestampLtz(less), TimestampLtz(more))
         | (YearToMonth(less), YearToMonth(more)) => more >= less,
-        (DayToSecond(days, digits), DayToSecond(more_days, more_digits)) => {
-            more_days >= days && more_digits >= digits
-        }
+        (DayToSecond(days, digits), DayToSecond(more_days, more_digits)) => more_days >= days && more_digits >= digits,
         (Float(less), Float(more)) => more >= less,
         _ => old == new,
     }
@@ -82,14 +58,7 @@ impl Engine {
             table
                 .columns
                 .iter()
-                .map(|column| {
-                    (
-                        column.name.clone(),
-                        column.kind,
-                        column.role,
-                        column.nullable,
-                    )
-                })
+                .map(|column| (column.name.clone(), column.kind, column.role, column.nullable))
                 .collect::<Vec<_>>()
         };
         if shape(&old) != shape(&table) {
@@ -100,12 +69,7 @@ impl Engine {
         self.create_journal(context, &table)
     }
 
-    fn table_clause(
-        &mut self,
-        context: &Context,
-        parser: &mut Parser,
-        table: &mut Table,
-    ) -> Result<()> {
+    fn table_clause(&mut self, context: &Context, parser: &mut Parser, table: &mut Table) -> Result<()> {
         let Some(clause) = parser.eat_any(&[
             "ADD",
             "MODIFY",
@@ -152,9 +116,7 @@ impl Engine {
             }
             "DROP SUPPLEMENTAL LOG DATA" => {
                 let dropped = parser.supplements()?;
-                table
-                    .log_groups
-                    .retain(|group| group.supplement.is_none_or(|kind| !dropped.contains(&kind)));
+                table.log_groups.retain(|group| group.supplement.is_none_or(|kind| !dropped.contains(&kind)));
             }
             "DROP COLUMN" | "DROP" | "SET UNUSED COLUMN" | "SET UNUSED" => {
                 one_or_more(parser, |parser| parser.name())?
@@ -169,11 +131,7 @@ impl Engine {
                 parser.expect("TO")?;
                 let new = parser.name()?;
                 if clause == "RENAME CONSTRAINT" {
-                    table
-                        .keys
-                        .iter_mut()
-                        .filter(|key| key.name == old)
-                        .for_each(|key| key.name = new.clone());
+                    table.keys.iter_mut().filter(|key| key.name == old).for_each(|key| key.name = new.clone());
                 } else if table.position(&new).is_ok() {
                     return fail(957, "duplicate column name");
                 } else {
@@ -185,43 +143,26 @@ impl Engine {
                 table.name = parser.name()?;
                 self.require_free_name(context, &table.owner, &table.name)?;
             }
-            "ENABLE ROW MOVEMENT" | "DISABLE ROW MOVEMENT" => {
-                table.row_movement = clause.starts_with("ENABLE")
-            }
+            "ENABLE ROW MOVEMENT" | "DISABLE ROW MOVEMENT" => table.row_movement = clause.starts_with("ENABLE"),
             "NOLOGGING" | "LOGGING" => table.nologging = clause == "NOLOGGING",
             _ => {}
         }
         Ok(())
     }
 
-    fn add_items(
-        &mut self,
-        context: &Context,
-        parser: &mut Parser,
-        table: &mut Table,
-    ) -> Result<()> {
+    fn add_items(&mut self, context: &Context, parser: &mut Parser, table: &mut Table) -> Result<()> {
         let (first, mut rules) = (table.columns.len(), Vec::<Rule>::new());
         one_or_more(parser, |parser| self.table_item(parser, table, &mut rules))?;
         for mut column in table.columns.split_off(first) {
             if let Some(default) = &column.default {
-                column.backfill = context
-                    .nls
-                    .store(self.planner(context).constant(default)?, column.kind)?;
+                column.backfill = context.nls.store(self.planner(context).constant(default)?, column.kind)?;
             }
             // One hidden column records which rows have a value of their own for the nullable defaults.
-            let is_guarded = table
-                .columns
-                .iter()
-                .any(|known| known.role == Role::System && known.is_stored());
+            let is_guarded = table.columns.iter().any(|known| known.role == Role::System && known.is_stored());
             if column.nullable && !column.backfill.is_null() && !is_guarded {
-                let guard = table.add_column(
-                    format!("SYS_NC{:05}$", table.columns.len() + 1).into(),
-                    Type::Raw(126),
-                )?;
-                (guard.role, guard.default) = (
-                    Role::System,
-                    Some(crate::sql::Expr::Literal(Value::Raw([1].into()))),
-                );
+                let guard =
+                    table.add_column(format!("SYS_NC{:05}$", table.columns.len() + 1).into(), Type::Raw(126))?;
+                (guard.role, guard.default) = (Role::System, Some(crate::sql::Expr::Literal(Value::Raw([1].into()))));
             }
             table.columns.push(column);
         }
@@ -251,20 +192,14 @@ impl Engine {
             return fail(12983, "cannot drop all columns in a table");
         }
         table.keys.retain(|key| !key.columns.contains(&id));
-        table
-            .log_groups
-            .retain(|group| !group.columns.contains(&id));
+        table.log_groups.retain(|group| !group.columns.contains(&id));
         if !table.columns[position].is_stored() {
             table.columns.remove(position);
             return Ok(());
         }
         let column = &mut table.columns[position];
-        column.name = format!(
-            "SYS_C{:05}_{}$",
-            position + 1,
-            self.clock.wall_clock().strftime("%y%m%d%H:%M:%S")
-        )
-        .into();
+        column.name =
+            format!("SYS_C{:05}_{}$", position + 1, self.clock.wall_clock().strftime("%y%m%d%H:%M:%S")).into();
         (column.role, column.nullable) = (Role::Unused, true);
         Ok(())
     }
@@ -274,29 +209,16 @@ impl Engine {
         let rows = self.committed_rows(old);
         for column in new.data_columns() {
             let former = old.columns.iter().find(|former| former.id == column.id);
-            let any = |is_null| {
-                rows.iter()
-                    .any(|stored| column.read(&stored.row).is_null() == is_null)
-            };
+            let any = |is_null| rows.iter().any(|stored| column.read(&stored.row).is_null() == is_null);
             if former.is_some_and(|former| !widens(former.kind, column.kind)) && any(false) {
-                return fail(
-                    1439,
-                    "column to be modified must be empty to change datatype or to narrow it",
-                );
+                return fail(1439, "column to be modified must be empty to change datatype or to narrow it");
             }
             if !column.nullable && former.is_none_or(|former| former.nullable) && any(true) {
-                return fail(
-                    if former.is_some() { 2296 } else { 1758 },
-                    "a mandatory column would hold NULL",
-                );
+                return fail(if former.is_some() { 2296 } else { 1758 }, "a mandatory column would hold NULL");
             }
         }
         for key in new.keys.iter().filter(|key| {
-            key.kind != KeyKind::Index
-                && old
-                    .keys
-                    .iter()
-                    .all(|known| known.index_object != key.index_object)
+            key.kind != KeyKind::Index && old.keys.iter().all(|known| known.index_object != key.index_object)
         }) {
             let mut seen = BTreeSet::new();
             let mut keys = rows
@@ -304,13 +226,7 @@ impl Engine {
                 .map(|stored| key_of(&key.columns, &stored.row))
                 .filter(|values| !values.iter().all(Value::is_null));
             if !keys.all(|values| seen.insert(values)) {
-                return fail(
-                    2299,
-                    format!(
-                        "cannot validate ({}.{}) - duplicate keys found",
-                        new.owner, key.name
-                    ),
-                );
+                return fail(2299, format!("cannot validate ({}.{}) - duplicate keys found", new.owner, key.name));
             }
         }
         Ok(())

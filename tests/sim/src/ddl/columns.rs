@@ -26,17 +26,11 @@ impl Table {
         match rule {
             Rule::Group(group, _)
                 if group.supplement.is_some()
-                    && self
-                        .log_groups
-                        .iter()
-                        .any(|known| known.supplement == group.supplement) =>
+                    && self.log_groups.iter().any(|known| known.supplement == group.supplement) =>
             {
                 return fail(32588, "supplemental logging attribute exists");
             }
-            Rule::Group(group, names) => self.log_groups.push(LogGroup {
-                columns: self.ids(&names)?,
-                ..group
-            }),
+            Rule::Group(group, names) => self.log_groups.push(LogGroup { columns: self.ids(&names)?, ..group }),
             Rule::Key(key, _) if key.kind == KeyKind::Primary && self.primary_key().is_some() => {
                 return fail(2260, "table can have only one primary key");
             }
@@ -58,31 +52,16 @@ impl Table {
 
 impl Engine {
     /// Reads one item of the list.
-    pub(super) fn table_item(
-        &mut self,
-        parser: &mut Parser,
-        table: &mut Table,
-        rules: &mut Vec<Rule>,
-    ) -> Result<()> {
+    pub(super) fn table_item(&mut self, parser: &mut Parser, table: &mut Table, rules: &mut Vec<Rule>) -> Result<()> {
         if parser.eat("SUPPLEMENTAL LOG") {
             return self.log_group(parser, table, rules);
         }
-        if [
-            "CONSTRAINT",
-            "PRIMARY KEY",
-            "UNIQUE",
-            "CHECK",
-            "FOREIGN KEY",
-        ]
-        .iter()
-        .any(|word| parser.at(word))
-        {
+        if ["CONSTRAINT", "PRIMARY KEY", "UNIQUE", "CHECK", "FOREIGN KEY"].iter().any(|word| parser.at(word)) {
             return self.clauses(parser, table, None, rules);
         }
         let name = parser.name()?;
         let kind = parser.optional_type()?;
-        if kind.is_none() && !parser.at("AS") && !parser.at("GENERATED") && !parser.at("INVISIBLE")
-        {
+        if kind.is_none() && !parser.at("AS") && !parser.at("GENERATED") && !parser.at("INVISIBLE") {
             return parser.unexpected(902, "invalid datatype");
         }
         if matches!(kind, Some(Type::Opaque("BOOLEAN" | "VECTOR"))) && self.options.version < 23 {
@@ -92,21 +71,11 @@ impl Engine {
         self.clauses(parser, table, Some(table.columns.len() - 1), rules)
     }
 
-    fn log_group(
-        &mut self,
-        parser: &mut Parser,
-        table: &Table,
-        rules: &mut Vec<Rule>,
-    ) -> Result<()> {
+    fn log_group(&mut self, parser: &mut Parser, table: &Table, rules: &mut Vec<Rule>) -> Result<()> {
         if parser.eat("GROUP") {
             let (name, columns) = (parser.name()?, parser.bracketed(Parser::name)?);
             rules.push(Rule::Group(
-                LogGroup {
-                    name,
-                    supplement: None,
-                    columns: Vec::new(),
-                    always: parser.eat("ALWAYS"),
-                },
+                LogGroup { name, supplement: None, columns: Vec::new(), always: parser.eat("ALWAYS") },
                 columns,
             ));
             return Ok(());
@@ -115,12 +84,7 @@ impl Engine {
         for supplement in parser.supplements()? {
             let name = format!("SYS_C00{}", self.new_object(table)).into();
             rules.push(Rule::Group(
-                LogGroup {
-                    name,
-                    supplement: Some(supplement),
-                    columns: Vec::new(),
-                    always: true,
-                },
+                LogGroup { name, supplement: Some(supplement), columns: Vec::new(), always: true },
                 Vec::new(),
             ));
         }
@@ -160,20 +124,11 @@ impl Engine {
                         Some(position) => vec![table.columns[position].name.clone()],
                         None => parser.bracketed(Parser::name)?,
                     };
-                    let kind = if kind == "UNIQUE" {
-                        KeyKind::Unique
-                    } else {
-                        KeyKind::Primary
-                    };
-                    rules.push(Rule::Key(
-                        self.new_key(table, constraint.take(), kind),
-                        columns,
-                    ));
+                    let kind = if kind == "UNIQUE" { KeyKind::Unique } else { KeyKind::Primary };
+                    rules.push(Rule::Key(self.new_key(table, constraint.take(), kind), columns));
                 }
                 (Some("DEFERRABLE"), Some(Rule::Key(key, _))) => key.deferrable = true,
-                (Some("INITIALLY DEFERRED"), Some(Rule::Key(key, _))) => {
-                    (key.deferrable, key.deferred) = (true, true)
-                }
+                (Some("INITIALLY DEFERRED"), Some(Rule::Key(key, _))) => (key.deferrable, key.deferred) = (true, true),
                 (Some(_), _) => {}
                 (None, _) => parser.skip(),
             }
@@ -184,14 +139,7 @@ impl Engine {
     pub(super) fn new_key(&mut self, table: &Table, name: Option<Name>, kind: KeyKind) -> Key {
         let index_object = self.new_object(table);
         let name = name.unwrap_or_else(|| format!("SYS_C00{index_object}").into());
-        Key {
-            name,
-            kind,
-            columns: Vec::new(),
-            index_object,
-            deferrable: false,
-            deferred: false,
-        }
+        Key { name, kind, columns: Vec::new(), index_object, deferrable: false, deferred: false }
     }
 
     /// Whether a clause about the column itself came next.
@@ -228,11 +176,7 @@ impl Engine {
                 let expression = Some(parser.expression()?);
                 column.default_text = Some(parser.sql[start..parser.offset()].into());
                 column.nullable &= clause != "DEFAULT ON NULL";
-                *if clause == "AS" {
-                    &mut column.formula
-                } else {
-                    &mut column.default
-                } = expression;
+                *if clause == "AS" { &mut column.formula } else { &mut column.default } = expression;
             }
             _ => {}
         }

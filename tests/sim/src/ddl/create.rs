@@ -23,12 +23,7 @@ impl Engine {
             last_ddl: created,
             layout_time: self.clock.wall_clock(),
             version: 1,
-            segments: vec![Segment {
-                partition: None,
-                object,
-                data_object: object,
-                holds: Holds::Rest,
-            }],
+            segments: vec![Segment { partition: None, object, data_object: object, holds: Holds::Rest }],
             ..Table::default()
         }
     }
@@ -44,11 +39,7 @@ impl Engine {
         let is_copy = parser.mentions("SELECT");
         if parser.at("(") {
             parser.bracketed(|parser| {
-                if is_copy
-                    && !parser.at("CONSTRAINT")
-                    && !parser.at("PRIMARY KEY")
-                    && !parser.at("UNIQUE")
-                {
+                if is_copy && !parser.at("CONSTRAINT") && !parser.at("PRIMARY KEY") && !parser.at("UNIQUE") {
                     table.add_column(parser.name()?, Type::NUMBER)?;
                     let position = table.columns.len() - 1;
                     return self.clauses(parser, &mut table, Some(position), &mut rules);
@@ -57,9 +48,7 @@ impl Engine {
             })?;
         }
         let rows = self.table_properties(context, parser, &mut table)?;
-        rules
-            .into_iter()
-            .try_for_each(|rule| table.add_rule(rule))?;
+        rules.into_iter().try_for_each(|rule| table.add_rule(rule))?;
         if table.columns.is_empty() {
             return parser.unexpected(906, "missing left parenthesis");
         }
@@ -76,13 +65,7 @@ impl Engine {
         // The rows of a copy precede its DDL row.
         self.begin(context, true);
         let columns: Vec<_> = table.columns.iter().map(|column| column.id).collect();
-        self.insert_rows(
-            context,
-            created.clone(),
-            &columns,
-            rows,
-            self.direct_manner(&table),
-        )?;
+        self.insert_rows(context, created.clone(), &columns, rows, self.direct_manner(&table))?;
         self.check_keys(context.id, 0, false)?;
         self.redefine(context, parser.sql, &created, table)?;
         self.create_journal(context, &created)
@@ -115,20 +98,14 @@ impl Engine {
                 Some("NOLOGGING") => table.nologging = true,
                 Some("ROW ARCHIVAL") => {
                     let column = table.add_column("ORA_ARCHIVE_STATE".into(), Type::VARCHAR)?;
-                    (column.role, column.default) = (
-                        crate::engine::catalog::Role::Invisible,
-                        Some(crate::sql::Expr::Literal("0".into())),
-                    );
+                    (column.role, column.default) =
+                        (crate::engine::catalog::Role::Invisible, Some(crate::sql::Expr::Literal("0".into())));
                 }
                 Some(";") => return fail(922, "missing or invalid option"),
                 Some(_) => {
                     let position = table.position(&parser.name()?)?;
                     let as_clob = parser
-                        .eat_any(&[
-                            "STORE AS CLOB",
-                            "STORE AS SECUREFILE CLOB",
-                            "STORE AS BASICFILE CLOB",
-                        ])
+                        .eat_any(&["STORE AS CLOB", "STORE AS SECUREFILE CLOB", "STORE AS BASICFILE CLOB"])
                         .is_some();
                     table.columns[position].kind = Type::Xml { as_clob };
                 }
@@ -138,20 +115,14 @@ impl Engine {
         Ok(Vec::new())
     }
 
-    fn copied_rows(
-        &self,
-        context: &Context,
-        parser: &mut Parser,
-        table: &mut Table,
-    ) -> Result<Vec<Vec<Value>>> {
+    fn copied_rows(&self, context: &Context, parser: &mut Parser, table: &mut Table) -> Result<Vec<Vec<Value>>> {
         let answer = self.planner(context).run(&parser.query()?)?;
         parser.finish()?;
         if table.columns.is_empty() {
-            answer.columns.iter().try_for_each(|column| {
-                table
-                    .add_column(column.name.as_str().into(), column.kind)
-                    .map(drop)
-            })?;
+            answer
+                .columns
+                .iter()
+                .try_for_each(|column| table.add_column(column.name.as_str().into(), column.kind).map(drop))?;
         }
         if table.columns.len() != answer.columns.len() {
             return fail(1730, "invalid number of column names specified");
@@ -166,32 +137,21 @@ impl Engine {
     pub(super) fn create_journal(&mut self, context: &Context, table: &Table) -> Result<()> {
         let name = table.journal_name();
         if !table.columns.iter().any(|column| column.is_reservable)
-            || self
-                .catalog
-                .find(table.container, &table.owner, &name)
-                .is_some()
+            || self.catalog.find(table.container, &table.owner, &name).is_some()
         {
             return Ok(());
         }
-        let mut journal = Table {
-            is_journal: true,
-            ..self.new_table(context, table.owner.clone(), name)
-        };
-        for (column, kind) in [
-            ("ORA_STATUS$", Type::varchar(11)),
-            ("ORA_STMT_TYPE$", Type::varchar(6)),
-            ("RESERVED", Type::NUMBER),
-        ] {
+        let mut journal = Table { is_journal: true, ..self.new_table(context, table.owner.clone(), name) };
+        for (column, kind) in
+            [("ORA_STATUS$", Type::varchar(11)), ("ORA_STMT_TYPE$", Type::varchar(6)), ("RESERVED", Type::NUMBER)]
+        {
             journal.add_column(column.into(), kind)?;
         }
         let sql = format!(
             r#"CREATE TABLE "{}"."{}" (ORA_STATUS$ VARCHAR2(11), ORA_STMT_TYPE$ VARCHAR2(6), RESERVED NUMBER)"#,
             journal.owner, journal.name
         );
-        let scn = self.log_ddl(
-            context,
-            vec![Text::internal(sql, &Arc::new(journal.clone()))],
-        )?;
+        let scn = self.log_ddl(context, vec![Text::internal(sql, &Arc::new(journal.clone()))])?;
         self.publish(journal, scn);
         Ok(())
     }

@@ -10,10 +10,7 @@ use crate::error::{Result, fail};
 use crate::sql::{Name, ObjectName, Parser};
 
 fn alter(table: &Table, clause: String) -> String {
-    format!(
-        r#"ALTER TABLE "{}"."{}" {clause} "#,
-        table.owner, table.name
-    )
+    format!(r#"ALTER TABLE "{}"."{}" {clause} "#, table.owner, table.name)
 }
 
 impl Engine {
@@ -41,24 +38,11 @@ impl Engine {
         let name = parser.name()?;
         parser.finish()?;
         self.require_free_name(context, &old.owner, &name)?;
-        self.redefine(
-            context,
-            parser.sql,
-            &old,
-            Table {
-                name,
-                ..Table::clone(&old)
-            },
-        )
-        .map(drop)
+        self.redefine(context, parser.sql, &old, Table { name, ..Table::clone(&old) }).map(drop)
     }
 
     fn bin_name(&mut self) -> Name {
-        format!(
-            "BIN${}==$0",
-            (0..22).map(|_| self.rng.alphanumeric()).collect::<String>()
-        )
-        .into()
+        format!("BIN${}==$0", (0..22).map(|_| self.rng.alphanumeric()).collect::<String>()).into()
     }
 
     fn remove(&mut self, table: &Table, scn: Scn) {
@@ -78,32 +62,19 @@ impl Engine {
             self.remove(&old, scn);
             return Ok(());
         }
-        let mut table = Table {
-            name: self.bin_name(),
-            original_name: Some(old.name.clone()),
-            ..Table::clone(&old)
-        };
+        let mut table = Table { name: self.bin_name(), original_name: Some(old.name.clone()), ..Table::clone(&old) };
         let mut texts = Vec::new();
         for key in &mut table.keys {
             let name = std::mem::replace(&mut key.name, self.bin_name());
             if key.kind.is_constraint() {
                 texts.push(Text::internal(
-                    alter(
-                        &old,
-                        format!(r#"RENAME CONSTRAINT "{name}" TO "{}""#, key.name),
-                    ),
+                    alter(&old, format!(r#"RENAME CONSTRAINT "{name}" TO "{}""#, key.name)),
                     &old,
                 ));
             }
         }
-        texts.push(Text::internal(
-            alter(&old, format!(r#"RENAME TO "{}""#, table.name)),
-            &old,
-        ));
-        texts.push(Text::user(
-            &format!(r#"{} AS "{}" "#, parser.sql, table.name),
-            Some(&old),
-        ));
+        texts.push(Text::internal(alter(&old, format!(r#"RENAME TO "{}""#, table.name)), &old));
+        texts.push(Text::user(&format!(r#"{} AS "{}" "#, parser.sql, table.name), Some(&old)));
         let scn = self.log_ddl(context, texts)?;
         self.publish(table, scn);
         Ok(())
@@ -114,9 +85,7 @@ impl Engine {
         let tables = self.catalog.all_at(Scn::MAX);
         tables
             .filter(|table| {
-                table.container == context.container
-                    && table.owner == *owner
-                    && table.original_name.is_some()
+                table.container == context.container && table.owner == *owner && table.original_name.is_some()
             })
             .cloned()
             .collect()
@@ -124,12 +93,9 @@ impl Engine {
 
     fn dropped_table(&self, context: &Context, name: ObjectName) -> Result<Arc<Table>> {
         let bin = self.recycle_bin(context, name.owner.as_ref().unwrap_or(&context.schema));
-        match bin.into_iter().rfind(|table| {
-            table.name == name.name || table.original_name.as_ref() == Some(&name.name)
-        }) {
-            Some(table) => self
-                .require_ownership(context, &table.owner)
-                .map(|()| table),
+        match bin.into_iter().rfind(|table| table.name == name.name || table.original_name.as_ref() == Some(&name.name))
+        {
+            Some(table) => self.require_ownership(context, &table.owner).map(|()| table),
             None => fail(38305, "object not in RECYCLE BIN"),
         }
     }
@@ -145,18 +111,8 @@ impl Engine {
         parser.finish()?;
         self.require_free_name(context, &dropped.owner, &name)?;
         let rename = Text::internal(alter(&dropped, format!(r#"RENAME TO "{name}""#)), &dropped);
-        let table = Table {
-            name,
-            original_name: None,
-            ..Table::clone(&dropped)
-        };
-        let scn = self.log_ddl(
-            context,
-            vec![
-                rename,
-                Text::user(parser.sql, Some(&Arc::new(table.clone()))),
-            ],
-        )?;
+        let table = Table { name, original_name: None, ..Table::clone(&dropped) };
+        let scn = self.log_ddl(context, vec![rename, Text::user(parser.sql, Some(&Arc::new(table.clone())))])?;
         self.publish(table, scn);
         Ok(())
     }
@@ -168,16 +124,10 @@ impl Engine {
             parser.expect("RECYCLEBIN")?;
             self.recycle_bin(context, &context.schema)
         };
-        let drops = tables.iter().map(|table| {
-            Text::internal(
-                format!(r#"drop table "{}"."{}" purge"#, table.owner, table.name),
-                table,
-            )
-        });
-        let scn = self.log_ddl(
-            context,
-            drops.chain([Text::user(parser.sql, None)]).collect(),
-        )?;
+        let drops = tables
+            .iter()
+            .map(|table| Text::internal(format!(r#"drop table "{}"."{}" purge"#, table.owner, table.name), table));
+        let scn = self.log_ddl(context, drops.chain([Text::user(parser.sql, None)]).collect())?;
         tables.iter().for_each(|table| self.remove(table, scn));
         Ok(())
     }
@@ -185,23 +135,12 @@ impl Engine {
     /// The names change hands with no DDL row that says so.
     pub fn swap_tables(&mut self, context: &Context, owner: &str, names: [&str; 2]) -> Result<()> {
         self.commit(context)?;
-        let [first, second] = names.map(|name| {
-            self.lock_table(
-                context,
-                &ObjectName {
-                    owner: Some(owner.into()),
-                    name: name.into(),
-                },
-            )
-        });
+        let [first, second] =
+            names.map(|name| self.lock_table(context, &ObjectName { owner: Some(owner.into()), name: name.into() }));
         let (first, second) = (first?, second?);
         let scn = self.log_ddl(context, Vec::new())?;
         for (table, name) in [(&first, &second.name), (&second, &first.name)] {
-            let mut renamed = Table {
-                name: name.clone(),
-                last_ddl: self.clock.stamp().time,
-                ..Table::clone(table)
-            };
+            let mut renamed = Table { name: name.clone(), last_ddl: self.clock.stamp().time, ..Table::clone(table) };
             self.relay(&mut renamed);
             self.publish(renamed, scn);
         }

@@ -27,19 +27,11 @@ struct Text<'a> {
 
 impl<'a> Text<'a> {
     fn user(sql: &str, table: Option<&'a Arc<Table>>) -> Self {
-        Self {
-            sql: sql.into(),
-            table,
-            is_internal: false,
-        }
+        Self { sql: sql.into(), table, is_internal: false }
     }
 
     fn internal(sql: String, table: &'a Arc<Table>) -> Self {
-        Self {
-            sql,
-            table: Some(table),
-            is_internal: true,
-        }
+        Self { sql, table: Some(table), is_internal: true }
     }
 }
 
@@ -78,13 +70,8 @@ impl Engine {
     fn lock_table(&self, context: &Context, name: &ObjectName) -> Result<Arc<Table>> {
         let table = self.table(context, name)?;
         self.require_ownership(context, &table.owner)?;
-        let mut others = self
-            .transactions
-            .iter()
-            .filter(|(session, _)| **session != context.id);
-        if others
-            .any(|(_, transaction)| transaction.steps.iter().any(|step| step.involves(table.id)))
-        {
+        let mut others = self.transactions.iter().filter(|(session, _)| **session != context.id);
+        if others.any(|(_, transaction)| transaction.steps.iter().any(|step| step.involves(table.id))) {
             return raise(54);
         }
         Ok(table)
@@ -94,11 +81,7 @@ impl Engine {
         if !self.users.contains_key(owner) {
             return fail(1918, format!("user '{owner}' does not exist"));
         }
-        if self.catalog.find(context.container, owner, name).is_some() {
-            raise(955)
-        } else {
-            Ok(())
-        }
+        if self.catalog.find(context.container, owner, name).is_some() { raise(955) } else { Ok(()) }
     }
 
     fn new_object(&mut self, table: &Table) -> u32 {
@@ -112,21 +95,14 @@ impl Engine {
     }
 
     fn committed_rows(&self, table: &Table) -> Vec<Stored> {
-        self.data[&table.id]
-            .visible(Reader::COMMITTED)
-            .cloned()
-            .collect()
+        self.data[&table.id].visible(Reader::COMMITTED).cloned().collect()
     }
 
     /// Removes rows with no row redo.
     fn discard(&mut self, context: &Context, table: &Arc<Table>, rows: Vec<Stored>) -> Result<()> {
         self.begin(context, true);
-        rows.into_iter().try_for_each(|stored| {
-            self.apply(
-                context,
-                Step::new(table, Some(stored), None, Manner::Silent),
-            )
-        })
+        rows.into_iter()
+            .try_for_each(|stored| self.apply(context, Step::new(table, Some(stored), None, Manner::Silent)))
     }
 
     pub fn publish(&mut self, table: Table, scn: Scn) -> Arc<Table> {
@@ -137,13 +113,7 @@ impl Engine {
     }
 
     /// Commits `sql` as the change of `old` into `new`.
-    fn redefine(
-        &mut self,
-        context: &Context,
-        sql: &str,
-        old: &Arc<Table>,
-        mut new: Table,
-    ) -> Result<Scn> {
+    fn redefine(&mut self, context: &Context, sql: &str, old: &Arc<Table>, mut new: Table) -> Result<Scn> {
         let scn = self.log_ddl(context, vec![Text::user(sql, Some(old))])?;
         new.last_ddl = self.clock.stamp().time;
         self.publish(new, scn);
@@ -167,20 +137,11 @@ impl Engine {
     fn log_ddl(&mut self, context: &Context, texts: Vec<Text>) -> Result<Scn> {
         self.begin(context, true);
         self.emit(context.id, Body::Internal, false);
-        self.emit(
-            context.id,
-            Body::Dictionary {
-                is_supported: false,
-            },
-            false,
-        );
+        self.emit(context.id, Body::Dictionary { is_supported: false }, false);
         for text in &texts {
             let row = DdlRow {
                 text: text.sql.clone(),
-                owner: text
-                    .table
-                    .map_or(&context.schema, |table| &table.owner)
-                    .clone(),
+                owner: text.table.map_or(&context.schema, |table| &table.owner).clone(),
                 table: text.table.cloned(),
                 edition: context.edition.clone(),
                 is_internal: text.is_internal,
@@ -202,10 +163,7 @@ impl Engine {
                 context.container,
                 Ddl {
                     container: self.containers[context.container].name.to_string(),
-                    owner: text
-                        .table
-                        .map_or(&context.schema, |table| &table.owner)
-                        .to_string(),
+                    owner: text.table.map_or(&context.schema, |table| &table.owner).to_string(),
                     table: text.table.map(|table| table.name.to_string()),
                     commit_scn,
                     edition: context.edition.to_string(),

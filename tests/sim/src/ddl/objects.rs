@@ -11,24 +11,11 @@ use crate::error::{Result, fail, raise};
 use crate::sql::{Expr, Item, ObjectName, Parser, Relation};
 
 impl Engine {
-    pub(super) fn create_index(
-        &mut self,
-        context: &Context,
-        parser: &mut Parser,
-        is_unique: bool,
-    ) -> Result<()> {
+    pub(super) fn create_index(&mut self, context: &Context, parser: &mut Parser, is_unique: bool) -> Result<()> {
         let name = parser.object_name()?.name;
         parser.expect("ON")?;
         let old = self.lock_table(context, &parser.object_name()?)?;
-        let key = self.new_key(
-            &old,
-            Some(name),
-            if is_unique {
-                KeyKind::UniqueIndex
-            } else {
-                KeyKind::Index
-            },
-        );
+        let key = self.new_key(&old, Some(name), if is_unique { KeyKind::UniqueIndex } else { KeyKind::Index });
         let mut table = Table::clone(&old);
         table.add_rule(Rule::Key(key, parser.bracketed(Parser::name)?))?;
         self.validate(&old, &table)?;
@@ -40,21 +27,12 @@ impl Engine {
         let owner = name.owner.as_ref().unwrap_or(&context.schema);
         let has_index = |table: &&Arc<Table>| {
             (table.container, &table.owner) == (context.container, owner)
-                && table
-                    .keys
-                    .iter()
-                    .any(|key| key.name == name.name && !key.kind.is_constraint())
+                && table.keys.iter().any(|key| key.name == name.name && !key.kind.is_constraint())
         };
         let Some(old) = self.catalog.all_at(Scn::MAX).find(has_index) else {
             return fail(1418, "specified index does not exist");
         };
-        let old = self.lock_table(
-            context,
-            &ObjectName {
-                owner: Some(owner.clone()),
-                name: old.name.clone(),
-            },
-        )?;
+        let old = self.lock_table(context, &ObjectName { owner: Some(owner.clone()), name: old.name.clone() })?;
         let mut table = Table::clone(&old);
         table.keys.retain(|key| key.name != name.name);
         self.change_indexes(context, parser.sql, table)
@@ -68,12 +46,8 @@ impl Engine {
     }
 
     pub(super) fn comment(&mut self, context: &Context, parser: &mut Parser) -> Result<()> {
-        let table = parser
-            .eat("TABLE")
-            .then(|| self.table(context, &parser.object_name()?))
-            .transpose()?;
-        self.log_ddl(context, vec![super::Text::user(parser.sql, table.as_ref())])
-            .map(drop)
+        let table = parser.eat("TABLE").then(|| self.table(context, &parser.object_name()?)).transpose()?;
+        self.log_ddl(context, vec![super::Text::user(parser.sql, table.as_ref())]).map(drop)
     }
 
     pub(super) fn create_edition(&mut self, context: &Context, parser: &mut Parser) -> Result<()> {
@@ -82,21 +56,13 @@ impl Engine {
         if self.edition(context, &name).is_ok() {
             return raise(955);
         }
-        let newest = self.containers[context.container]
-            .editions
-            .last()
-            .map(|(edition, _)| edition.clone());
+        let newest = self.containers[context.container].editions.last().map(|(edition, _)| edition.clone());
         if parser.eat("AS CHILD OF") && Some(self.edition(context, &parser.name()?)?) != newest {
-            return fail(
-                38807,
-                "Implementation restriction: an edition can have only one child",
-            );
+            return fail(38807, "Implementation restriction: an edition can have only one child");
         }
         parser.finish()?;
         let scn = self.log_edition_ddl(context, parser.sql)?;
-        self.containers[context.container]
-            .editions
-            .push((name, scn));
+        self.containers[context.container].editions.push((name, scn));
         Ok(())
     }
 
@@ -139,22 +105,14 @@ impl Engine {
         let mut columns = Vec::new();
         for item in &select.items {
             match item {
-                Item::Star(_) => columns.extend(
-                    table
-                        .data_columns()
-                        .map(|column| (column.name.clone(), column.name.clone())),
-                ),
+                Item::Star(_) => {
+                    columns.extend(table.data_columns().map(|column| (column.name.clone(), column.name.clone())))
+                }
                 Item::Expr(Expr::Column(column), alias) if table.position(&column.name).is_ok() => {
-                    columns.push((
-                        alias.as_ref().unwrap_or(&column.name).clone(),
-                        column.name.clone(),
-                    ));
+                    columns.push((alias.as_ref().unwrap_or(&column.name).clone(), column.name.clone()));
                 }
                 Item::Expr(..) => {
-                    return fail(
-                        42310,
-                        "an editioning view selects only columns of its table",
-                    );
+                    return fail(42310, "an editioning view selects only columns of its table");
                 }
             }
         }

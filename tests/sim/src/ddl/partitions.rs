@@ -12,10 +12,7 @@ use crate::sql::{Name, Parser};
 
 fn find_partition(parser: &mut Parser, table: &Table) -> Result<usize> {
     let name = Some(parser.name()?);
-    let position = table
-        .segments
-        .iter()
-        .position(|segment| segment.partition == name);
+    let position = table.segments.iter().position(|segment| segment.partition == name);
     position.ok_or_else(|| OraError::new(2149, "Specified partition does not exist"))
 }
 
@@ -30,19 +27,13 @@ impl Engine {
         }
     }
 
-    pub(super) fn partition_by(
-        &mut self,
-        context: &Context,
-        parser: &mut Parser,
-        table: &mut Table,
-    ) -> Result<()> {
+    pub(super) fn partition_by(&mut self, context: &Context, parser: &mut Parser, table: &mut Table) -> Result<()> {
         let method = parser.word()?;
         parser.expect("(")?;
         table.partition_column = Some(table.ids(&[parser.name()?])?[0]);
         parser.expect(")")?;
         if parser.eat("INTERVAL") {
-            let Value::Number(interval) = self.planner(context).constant(&parser.expression()?)?
-            else {
+            let Value::Number(interval) = self.planner(context).constant(&parser.expression()?)? else {
                 return fail(14752, "interval is not a number");
             };
             table.interval = Some(interval);
@@ -50,15 +41,10 @@ impl Engine {
         table.segments = if &*method == "HASH" {
             parser.expect("PARTITIONS")?;
             let count = parser.integer()? as usize;
-            (0..count)
-                .map(|remainder| self.new_segment(table, None, Holds::Hash(remainder, count)))
-                .collect()
+            (0..count).map(|remainder| self.new_segment(table, None, Holds::Hash(remainder, count))).collect()
         } else {
-            parser.bracketed(|parser| {
-                parser
-                    .expect("PARTITION")
-                    .and_then(|()| self.partition(context, parser, table))
-            })?
+            parser
+                .bracketed(|parser| parser.expect("PARTITION").and_then(|()| self.partition(context, parser, table)))?
         };
         Ok(())
     }
@@ -68,19 +54,11 @@ impl Engine {
             return fail(14501, "object is not partitioned");
         };
         parser.bracketed(|parser| {
-            context.nls.store(
-                self.planner(context).constant(&parser.expression()?)?,
-                table.column(column).kind,
-            )
+            context.nls.store(self.planner(context).constant(&parser.expression()?)?, table.column(column).kind)
         })
     }
 
-    fn partition(
-        &mut self,
-        context: &Context,
-        parser: &mut Parser,
-        table: &Table,
-    ) -> Result<Segment> {
+    fn partition(&mut self, context: &Context, parser: &mut Parser, table: &Table) -> Result<Segment> {
         let name = parser.name()?;
         parser.expect("VALUES")?;
         let holds = match parser.eat_any(&["LESS THAN ( MAXVALUE )", "( DEFAULT )", "LESS THAN"]) {
@@ -96,11 +74,7 @@ impl Engine {
 
     fn rows_in(&self, table: &Table, segment: &Segment) -> Vec<Stored> {
         let mut rows = self.committed_rows(table);
-        rows.retain(|stored| {
-            table
-                .segment_of(&stored.row)
-                .is_some_and(|home| home.object == segment.object)
-        });
+        rows.retain(|stored| table.segment_of(&stored.row).is_some_and(|home| home.object == segment.object));
         rows
     }
 
@@ -125,15 +99,8 @@ impl Engine {
         match clause {
             "ADD PARTITION" => {
                 let segment = self.partition(context, parser, table)?;
-                if table
-                    .segments
-                    .iter()
-                    .any(|segment| matches!(segment.holds, Holds::Rest))
-                {
-                    return fail(
-                        14074,
-                        "partition bound must collate higher than that of the last partition",
-                    );
+                if table.segments.iter().any(|segment| matches!(segment.holds, Holds::Rest)) {
+                    return fail(14074, "partition bound must collate higher than that of the last partition");
                 }
                 table.segments.push(segment);
             }
@@ -146,10 +113,7 @@ impl Engine {
                     table.segments.remove(position);
                 }
                 if table.segments.is_empty() {
-                    return fail(
-                        14083,
-                        "cannot drop the only partition of a partitioned table",
-                    );
+                    return fail(14083, "cannot drop the only partition of a partitioned table");
                 }
                 if clause != "MOVE PARTITION" {
                     self.discard(context, old, self.rows_in(old, &old.segments[position]))?;
@@ -165,24 +129,14 @@ impl Engine {
         Ok(true)
     }
 
-    fn split_partition(
-        &mut self,
-        context: &Context,
-        parser: &mut Parser,
-        table: &mut Table,
-    ) -> Result<()> {
+    fn split_partition(&mut self, context: &Context, parser: &mut Parser, table: &mut Table) -> Result<()> {
         let position = find_partition(parser, table)?;
         parser.expect("AT")?;
         let border = self.bounds(context, parser, table)?.remove(0);
         parser.expect("INTO")?;
-        let names =
-            parser.bracketed(|parser| parser.expect("PARTITION").and_then(|()| parser.name()))?;
-        let halves = names
-            .into_iter()
-            .zip([Holds::Below(border), table.segments[position].holds.clone()]);
-        let halves: Vec<_> = halves
-            .map(|(name, holds)| self.new_segment(table, Some(name), holds))
-            .collect();
+        let names = parser.bracketed(|parser| parser.expect("PARTITION").and_then(|()| parser.name()))?;
+        let halves = names.into_iter().zip([Holds::Below(border), table.segments[position].holds.clone()]);
+        let halves: Vec<_> = halves.map(|(name, holds)| self.new_segment(table, Some(name), holds)).collect();
         table.segments.splice(position..=position, halves);
         Ok(())
     }
@@ -196,36 +150,20 @@ impl Engine {
         let position = find_partition(parser, old)?;
         parser.expect("WITH TABLE")?;
         let other = self.lock_table(context, &parser.object_name()?)?;
-        if !old
-            .data_columns()
-            .map(|column| column.kind)
-            .eq(other.data_columns().map(|column| column.kind))
-        {
-            return fail(
-                14097,
-                "column type or size mismatch in ALTER TABLE EXCHANGE PARTITION",
-            );
+        if !old.data_columns().map(|column| column.kind).eq(other.data_columns().map(|column| column.kind)) {
+            return fail(14097, "column type or size mismatch in ALTER TABLE EXCHANGE PARTITION");
         }
-        let (leaving, arriving) = (
-            self.rows_in(old, &old.segments[position]),
-            self.committed_rows(&other),
-        );
+        let (leaving, arriving) = (self.rows_in(old, &old.segments[position]), self.committed_rows(&other));
         for (from, to, rows) in [(old, &other, leaving), (&other, old, arriving)] {
             let values = rows
                 .iter()
-                .map(|stored| {
-                    from.data_columns()
-                        .map(|column| column.read(&stored.row).clone())
-                        .collect()
-                })
+                .map(|stored| from.data_columns().map(|column| column.read(&stored.row).clone()).collect())
                 .collect();
             self.discard(context, from, rows)?;
             self.insert_rows(
                 context,
                 to.clone(),
-                &to.data_columns()
-                    .map(|column| column.id)
-                    .collect::<Vec<_>>(),
+                &to.data_columns().map(|column| column.id).collect::<Vec<_>>(),
                 values,
                 Manner::Silent,
             )?;
@@ -235,21 +173,12 @@ impl Engine {
             .iter()
             .filter(|step| step.table.id == old.id)
             .filter_map(|step| Some(step.table.segment_of(&step.after.as_ref()?.row)?.object));
-        if arrivals
-            .into_iter()
-            .any(|object| object != old.segments[position].object)
-        {
-            return fail(
-                14099,
-                "all rows in table do not qualify for specified partition",
-            );
+        if arrivals.into_iter().any(|object| object != old.segments[position].object) {
+            return fail(14099, "all rows in table do not qualify for specified partition");
         }
         self.check_keys(context.id, 0, false)?;
         let (mut table, mut plain) = (Table::clone(old), Table::clone(&other));
-        std::mem::swap(
-            &mut table.segments[position].data_object,
-            &mut plain.segments[0].data_object,
-        );
+        std::mem::swap(&mut table.segments[position].data_object, &mut plain.segments[0].data_object);
         table.segments[position].object = self.new_object(old);
         self.relay(&mut table);
         self.relay(&mut plain);

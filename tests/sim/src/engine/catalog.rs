@@ -154,47 +154,32 @@ impl Column {
 
     /// The value as a query sees it.
     pub fn read<'a>(&'a self, row: &'a Row) -> &'a Value {
-        row.get(self.id)
-            .and_then(Option::as_ref)
-            .unwrap_or(&self.backfill)
+        row.get(self.id).and_then(Option::as_ref).unwrap_or(&self.backfill)
     }
 
     /// The value as redo sees it.
     pub fn logged<'a>(&self, row: &'a Row) -> &'a Value {
-        row.get(self.id)
-            .and_then(Option::as_ref)
-            .unwrap_or(&Value::Null)
+        row.get(self.id).and_then(Option::as_ref).unwrap_or(&Value::Null)
     }
 }
 
 impl Table {
     /// The columns that hold the user's data.
     pub fn data_columns(&self) -> impl Iterator<Item = &Column> {
-        self.columns
-            .iter()
-            .filter(|column| column.is_declared() && column.is_stored())
+        self.columns.iter().filter(|column| column.is_declared() && column.is_stored())
     }
 
     pub fn column(&self, id: ColumnId) -> &Column {
-        self.columns
-            .iter()
-            .find(|column| column.id == id)
-            .expect("the column is the table's")
+        self.columns.iter().find(|column| column.id == id).expect("the column is the table's")
     }
 
     pub fn position(&self, name: &str) -> crate::error::Result<usize> {
-        let position = self
-            .columns
-            .iter()
-            .position(|column| column.is_declared() && &*column.name == name);
+        let position = self.columns.iter().position(|column| column.is_declared() && &*column.name == name);
         position.ok_or_else(|| crate::OraError::new(904, format!("\"{name}\": invalid identifier")))
     }
 
     pub fn ids(&self, names: &[Name]) -> crate::error::Result<Vec<ColumnId>> {
-        names
-            .iter()
-            .map(|name| Ok(self.columns[self.position(name)?].id))
-            .collect()
+        names.iter().map(|name| Ok(self.columns[self.position(name)?].id)).collect()
     }
 
     pub fn names(&self, ids: &[ColumnId]) -> Vec<Name> {
@@ -203,11 +188,9 @@ impl Table {
 
     /// The primary key, or else a unique index on NOT NULL columns.
     pub fn identifying_key(&self) -> Option<&Key> {
-        let is_mandatory = |key: &&Key| {
-            key.kind != KeyKind::Index && key.columns.iter().all(|id| !self.column(*id).nullable)
-        };
-        self.primary_key()
-            .or_else(|| self.keys.iter().find(is_mandatory))
+        let is_mandatory =
+            |key: &&Key| key.kind != KeyKind::Index && key.columns.iter().all(|id| !self.column(*id).nullable);
+        self.primary_key().or_else(|| self.keys.iter().find(is_mandatory))
     }
 
     pub fn primary_key(&self) -> Option<&Key> {
@@ -215,8 +198,7 @@ impl Table {
     }
 
     pub fn is_minable(&self) -> bool {
-        let is_plain =
-            |column: &Column| column.name.len() <= 30 && !matches!(column.kind, Type::Opaque(_));
+        let is_plain = |column: &Column| column.name.len() <= 30 && !matches!(column.kind, Type::Opaque(_));
         self.name.len() <= 30 && self.columns.iter().all(is_plain)
     }
 
@@ -231,13 +213,7 @@ impl Table {
             Holds::Interval(low, high) => low <= value && value < high,
             Holds::List(values) => values.contains(value),
             Holds::Hash(remainder, modulus) => {
-                value
-                    .bytes()
-                    .unwrap_or_default()
-                    .iter()
-                    .map(|byte| usize::from(*byte))
-                    .sum::<usize>()
-                    % modulus
+                value.bytes().unwrap_or_default().iter().map(|byte| usize::from(*byte)).sum::<usize>() % modulus
                     == *remainder
             }
         })
@@ -245,13 +221,8 @@ impl Table {
 
     /// All rows of an index-organized table share one.
     pub fn row_id(&self, stored: &Stored) -> RowId {
-        let data_object = self
-            .segment_of(&stored.row)
-            .map_or(0, |segment| segment.data_object);
-        RowId {
-            data_object,
-            slot: (!self.is_index_organized).then_some(stored.slot),
-        }
+        let data_object = self.segment_of(&stored.row).map_or(0, |segment| segment.data_object);
+        RowId { data_object, slot: (!self.is_index_organized).then_some(stored.slot) }
     }
 }
 
@@ -269,12 +240,7 @@ impl Catalog {
     }
 
     pub fn at(&self, id: TableId, scn: Scn) -> Option<&Arc<Table>> {
-        self.versions
-            .get(id)?
-            .iter()
-            .rfind(|(since, _)| *since <= scn)?
-            .1
-            .as_ref()
+        self.versions.get(id)?.iter().rfind(|(since, _)| *since <= scn)?.1.as_ref()
     }
 
     pub fn current(&self, id: TableId) -> Option<&Arc<Table>> {
@@ -295,26 +261,18 @@ impl Catalog {
         {
             self.names.remove(&old);
         }
-        self.names
-            .extend(table.as_ref().map(|table| (full_name(table), id)));
+        self.names.extend(table.as_ref().map(|table| (full_name(table), id)));
         self.versions[id].push((scn, table));
     }
 
     /// Forgets what happened after `scn` to the tables of the chosen containers.
     pub fn rewind(&mut self, scn: Scn, is_chosen: impl Fn(usize) -> bool) {
         for versions in &mut self.versions {
-            if versions
-                .iter()
-                .flat_map(|(_, table)| table)
-                .any(|table| is_chosen(table.container))
-            {
+            if versions.iter().flat_map(|(_, table)| table).any(|table| is_chosen(table.container)) {
                 versions.retain(|(since, _)| *since <= scn);
             }
         }
-        self.names = self
-            .all_at(Scn::MAX)
-            .map(|table| (full_name(table), table.id))
-            .collect();
+        self.names = self.all_at(Scn::MAX).map(|table| (full_name(table), table.id)).collect();
     }
 }
 

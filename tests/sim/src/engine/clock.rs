@@ -57,27 +57,16 @@ impl Clock {
 
     pub fn stamp(&self) -> Stamp {
         let time = self.wall_clock();
-        Stamp {
-            scn: self.scn,
-            time: time - SignedDuration::from_nanos(time.subsec_nanosecond().into()),
-        }
+        Stamp { scn: self.scn, time: time - SignedDuration::from_nanos(time.subsec_nanosecond().into()) }
     }
 
     pub fn tick(&mut self) -> Stamp {
         self.scn += 1;
         self.tie = None;
         let now = self.now();
-        if self
-            .timeline
-            .back()
-            .is_none_or(|(_, time)| time.as_second() < now.as_second())
-        {
+        if self.timeline.back().is_none_or(|(_, time)| time.as_second() < now.as_second()) {
             self.timeline.push_back((self.scn, now));
-            while self
-                .timeline
-                .get(1)
-                .is_some_and(|(_, time)| *time + self.retention < now)
-            {
+            while self.timeline.get(1).is_some_and(|(_, time)| *time + self.retention < now) {
                 self.timeline.pop_front();
             }
         }
@@ -99,8 +88,6 @@ impl Clock {
     pub fn undo_floor(&self) -> Scn {
         let cutoff = self.now() - self.retention;
         let expired = self.timeline.partition_point(|(_, time)| *time < cutoff);
-        expired
-            .checked_sub(1)
-            .map_or(0, |last| self.timeline[last].0)
+        expired.checked_sub(1).map_or(0, |last| self.timeline[last].0)
     }
 }

@@ -61,23 +61,14 @@ impl Container {
             last_object: 74_000,
             undo_slots: Vec::new(),
         };
-        let mut root = if options.topology.is_cdb() {
-            new(1, "CDB$ROOT")
-        } else {
-            new(0, "ORCL")
-        };
+        let mut root = if options.topology.is_cdb() { new(1, "CDB$ROOT") } else { new(0, "ORCL") };
         root.logging.extend(match options.logging {
             Logging::None => None,
             Logging::Minimal => Some(Supplement::Minimal),
             Logging::PrimaryKey => Some(Supplement::PrimaryKey),
             Logging::All => Some(Supplement::All),
         });
-        let pdbs = options
-            .topology
-            .pdbs()
-            .iter()
-            .zip(3..)
-            .map(|(name, id)| new(id, name));
+        let pdbs = options.topology.pdbs().iter().zip(3..).map(|(name, id)| new(id, name));
         [root].into_iter().chain(pdbs).collect()
     }
 
@@ -88,21 +79,13 @@ impl Container {
 
     /// Takes the first free slot, so slots are reused at once.
     pub fn begin_transaction(&mut self) -> Xid {
-        let index = self
-            .undo_slots
-            .iter()
-            .position(|(_, held)| !held)
-            .unwrap_or_else(|| {
-                self.undo_slots.push((600, false));
-                self.undo_slots.len() - 1
-            });
+        let index = self.undo_slots.iter().position(|(_, held)| !held).unwrap_or_else(|| {
+            self.undo_slots.push((600, false));
+            self.undo_slots.len() - 1
+        });
         let sequence = self.undo_slots[index].0 + 1;
         self.undo_slots[index] = (sequence, true);
-        Xid {
-            segment: 1 + (index % 10) as u16,
-            slot: (index / 10) as u16,
-            sequence,
-        }
+        Xid { segment: 1 + (index % 10) as u16, slot: (index / 10) as u16, sequence }
     }
 
     pub fn end_transaction(&mut self, xid: Xid) {
@@ -112,27 +95,18 @@ impl Container {
 
 impl Engine {
     pub fn find_container(&self, name: &str) -> Option<usize> {
-        self.containers
-            .iter()
-            .position(|container| container.name.eq_ignore_ascii_case(name))
+        self.containers.iter().position(|container| container.name.eq_ignore_ascii_case(name))
     }
 
     /// The container behind a service name; the root also answers to `ORCL` and to the empty name.
     pub fn find_service(&self, service: &str) -> Option<usize> {
-        if service.is_empty() || service.eq_ignore_ascii_case("ORCL") {
-            Some(0)
-        } else {
-            self.find_container(service)
-        }
+        if service.is_empty() || service.eq_ignore_ascii_case("ORCL") { Some(0) } else { self.find_container(service) }
     }
 
     /// The supplemental logging in force: a PDB adds to the root's, and has none without it.
     pub fn supplements(&self, container: usize) -> impl Iterator<Item = Supplement> {
         let root = &self.containers[0].logging;
-        let own = self.containers[container]
-            .logging
-            .iter()
-            .filter(|_| !root.is_empty());
+        let own = self.containers[container].logging.iter().filter(|_| !root.is_empty());
         root.iter().chain(own).copied()
     }
 }

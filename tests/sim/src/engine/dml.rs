@@ -31,23 +31,14 @@ impl Target {
 
     pub fn column(&self, name: &Name) -> Result<&Column> {
         let column = &self.table.columns[self.table.position(&self.table_name(name))?];
-        if column.is_stored() {
-            Ok(column)
-        } else {
-            fail(54013, "operation disallowed on virtual columns")
-        }
+        if column.is_stored() { Ok(column) } else { fail(54013, "operation disallowed on virtual columns") }
     }
 
     fn selectable(&self) -> Result<Vec<(Name, Type)>> {
         match &self.view {
             Some(columns) => columns
                 .iter()
-                .map(|(shown, base)| {
-                    Ok((
-                        shown.clone(),
-                        self.table.columns[self.table.position(base)?].kind,
-                    ))
-                })
+                .map(|(shown, base)| Ok((shown.clone(), self.table.columns[self.table.position(base)?].kind)))
                 .collect(),
             None => Ok(self.table.selectable()),
         }
@@ -56,24 +47,16 @@ impl Target {
 
 fn checked(column: &Column, value: Value, nls: &Nls, null_code: u32) -> Result<Value> {
     match nls.store(value, column.kind)? {
-        Value::Null if !column.nullable => fail(
-            null_code,
-            format!("column \"{}\" cannot be NULL", column.name),
-        ),
+        Value::Null if !column.nullable => fail(null_code, format!("column \"{}\" cannot be NULL", column.name)),
         value => Ok(value),
     }
 }
 
 impl Engine {
     /// Runs a statement so that a failure undoes just its own steps.
-    pub(super) fn atomically(
-        &mut self,
-        context: &Context,
-        run: impl FnOnce(&mut Self) -> Result<u64>,
-    ) -> Result<u64> {
+    pub(super) fn atomically(&mut self, context: &Context, run: impl FnOnce(&mut Self) -> Result<u64>) -> Result<u64> {
         let first = self.step_count(context.id);
-        let result =
-            run(self).and_then(|count| self.check_keys(context.id, first, false).map(|()| count));
+        let result = run(self).and_then(|count| self.check_keys(context.id, first, false).map(|()| count));
         if result.is_err() {
             self.undo_to(context.id, first);
         }
@@ -104,36 +87,26 @@ impl Engine {
         let mut scope = Scope::new(planner);
         scope.add_source(target.alias.clone(), target.selectable()?);
         let filter = scope.condition(filter)?;
-        let expressions = expressions
-            .iter()
-            .map(|expression| scope.expression(expression))
-            .collect::<Result<Vec<_>>>()?;
+        let expressions =
+            expressions.iter().map(|expression| scope.expression(expression)).collect::<Result<Vec<_>>>()?;
         let mut wanted = scope.wanted(0);
         for wanted in &mut wanted {
             wanted.column = target.table_name(&wanted.column);
         }
         let scan = TableScan::new(planner, &target.table, wanted, scope.width())?;
-        let rows = scan.matching(
-            planner,
-            Reader::Session(context.id),
-            &filter,
-            &[],
-            usize::MAX,
-        )?;
+        let rows = scan.matching(planner, Reader::Session(context.id), &filter, &[], usize::MAX)?;
         rows.into_iter()
             .map(|stored| {
-                let values = expressions.iter().map(|expression| {
-                    expression.evaluate(&|slot| scan.value(&stored, slot), &context.nls)
-                });
+                let values = expressions
+                    .iter()
+                    .map(|expression| expression.evaluate(&|slot| scan.value(&stored, slot), &context.nls));
                 values.collect::<Result<_>>().map(|values| (stored, values))
             })
             .collect()
     }
 
     pub(super) fn insert(&mut self, context: &Context, parser: &mut Parser) -> Result<u64> {
-        let has_hint = parser.sql[..parser.offset()]
-            .to_uppercase()
-            .contains("APPEND");
+        let has_hint = parser.sql[..parser.offset()].to_uppercase().contains("APPEND");
         parser.expect("INTO")?;
         let target = self.target(context, parser)?;
         let names = match &target.view {
@@ -147,37 +120,20 @@ impl Engine {
                 .map(|column| column.name.clone())
                 .collect(),
         };
-        let columns = names
-            .iter()
-            .map(|name| Ok(target.column(name)?.id))
-            .collect::<Result<Vec<_>>>()?;
+        let columns = names.iter().map(|name| Ok(target.column(name)?.id)).collect::<Result<Vec<_>>>()?;
         let planner = self.planner(context);
         let (rows, is_direct) = if parser.eat("VALUES") {
-            (
-                vec![parser.bracketed(|parser| planner.constant(&parser.expression()?))?],
-                false,
-            )
+            (vec![parser.bracketed(|parser| planner.constant(&parser.expression()?))?], false)
         } else {
-            (
-                planner.run(&parser.query()?)?.rows.collect::<Result<_>>()?,
-                has_hint,
-            )
+            (planner.run(&parser.query()?)?.rows.collect::<Result<_>>()?, has_hint)
         };
         parser.finish()?;
-        let manner = if is_direct {
-            self.direct_manner(&target.table)
-        } else {
-            Manner::Conventional
-        };
+        let manner = if is_direct { self.direct_manner(&target.table) } else { Manner::Conventional };
         self.insert_rows(context, target.table, &columns, rows, manner)
     }
 
     pub fn direct_manner(&self, table: &Table) -> Manner {
-        if table.nologging && !self.options.force_logging {
-            Manner::Unlogged
-        } else {
-            Manner::DirectPath
-        }
+        if table.nologging && !self.options.force_logging { Manner::Unlogged } else { Manner::DirectPath }
     }
 
     pub fn insert_rows(
@@ -197,32 +153,16 @@ impl Engine {
             table = self.with_segment_for(table, &row)?;
             let stored = self.place(&table, row);
             let joins_previous = is_array && index % ARRAY_ROWS != 0;
-            self.apply(
-                context,
-                Step {
-                    joins_previous,
-                    ..Step::new(&table, None, Some(stored), manner)
-                },
-            )?;
+            self.apply(context, Step { joins_previous, ..Step::new(&table, None, Some(stored), manner) })?;
         }
         Ok(count)
     }
 
     pub fn place(&mut self, table: &Table, row: Row) -> Stored {
-        Stored {
-            identity: self.history.new_identity(),
-            slot: self.data_mut(table).take_slot(),
-            row,
-        }
+        Stored { identity: self.history.new_identity(), slot: self.data_mut(table).take_slot(), row }
     }
 
-    fn new_row(
-        &mut self,
-        context: &Context,
-        table: &Table,
-        columns: &[ColumnId],
-        values: Vec<Value>,
-    ) -> Result<Row> {
+    fn new_row(&mut self, context: &Context, table: &Table, columns: &[ColumnId], values: Vec<Value>) -> Result<Row> {
         if values.len() != columns.len() {
             return if values.len() > columns.len() {
                 fail(913, "too many values")
@@ -234,11 +174,7 @@ impl Engine {
         for (id, value) in columns.iter().zip(values) {
             row[*id] = Some(value);
         }
-        for column in table
-            .columns
-            .iter()
-            .filter(|column| column.is_stored() && column.role != Role::Unused)
-        {
+        for column in table.columns.iter().filter(|column| column.is_stored() && column.role != Role::Unused) {
             let value = match (row[column.id].take(), &column.default) {
                 (Some(value), _) => value,
                 (None, Some(default)) => self.planner(context).constant(default)?,
@@ -259,30 +195,18 @@ impl Engine {
         if table.segment_of(row).is_some() {
             return Ok(table);
         }
-        let start = table
-            .segments
-            .iter()
-            .rev()
-            .find_map(|segment| match segment.holds {
-                Holds::Below(Value::Number(high)) => Some(high),
-                _ => None,
-            });
+        let start = table.segments.iter().rev().find_map(|segment| match segment.holds {
+            Holds::Below(Value::Number(high)) => Some(high),
+            _ => None,
+        });
         let value = table.partition_column.map(|id| table.column(id).read(row));
-        let (Some(interval), Some(start), Some(Value::Number(value))) =
-            (table.interval, start, value)
-        else {
-            return fail(
-                14400,
-                "inserted partition key does not map to any partition",
-            );
+        let (Some(interval), Some(start), Some(Value::Number(value))) = (table.interval, start, value) else {
+            return fail(14400, "inserted partition key does not map to any partition");
         };
         let passed = ((*value + -start).to_f64() / interval.to_f64()).floor();
         let low = start + interval * Number::from(passed as i128);
         if !(low <= *value && *value < low + interval) {
-            return fail(
-                14300,
-                "partitioning key maps to a partition outside maximum permitted number of partitions",
-            );
+            return fail(14300, "partitioning key maps to a partition outside maximum permitted number of partitions");
         }
         let object = self.containers[table.container].new_object();
         let mut grown = Table::clone(&table);
@@ -318,10 +242,7 @@ impl Engine {
             table = self.with_segment_for(table, &step.row().row)?;
             step.table = table.clone();
             if step.moves_row() && !table.row_movement {
-                return fail(
-                    14402,
-                    "updating partition key column would cause a partition change",
-                );
+                return fail(14402, "updating partition key column would cause a partition change");
             }
             self.apply(context, step)?;
         }
@@ -336,10 +257,7 @@ impl Engine {
         let rows = self.rows_to_change(context, &target, &filter, &[])?;
         let count = rows.len() as u64;
         for (before, _) in rows {
-            self.apply(
-                context,
-                Step::new(&target.table, Some(before), None, Manner::Conventional),
-            )?;
+            self.apply(context, Step::new(&target.table, Some(before), None, Manner::Conventional))?;
         }
         Ok(count)
     }
@@ -357,12 +275,6 @@ pub(super) fn updated(
     for (id, value) in set.iter().zip(values) {
         row[*id] = Some(checked(table.column(*id), value, nls, 1407)?);
     }
-    let after = Stored {
-        row: row.into(),
-        ..before
-    };
-    Ok(Step {
-        set: set.to_vec(),
-        ..Step::new(table, Some(before), Some(after), Manner::Conventional)
-    })
+    let after = Stored { row: row.into(), ..before };
+    Ok(Step { set: set.to_vec(), ..Step::new(table, Some(before), Some(after), Manner::Conventional) })
 }

@@ -12,16 +12,9 @@ pub enum Fault {
     /// The next matching statement fails. Codes such as 3113 also end the session.
     Error { statement: String, code: u32 },
     /// The next matching query fails after `rows` rows, or at its end if it has fewer.
-    FetchError {
-        statement: String,
-        rows: usize,
-        code: u32,
-    },
+    FetchError { statement: String, rows: usize, code: u32 },
     /// The next matching statement takes this long, unless it times out or is cancelled.
-    Hang {
-        statement: String,
-        duration: Duration,
-    },
+    Hang { statement: String, duration: Duration },
     /// The next mining query that reads an online log has it overwritten after `rows` rows.
     OverwriteOnlineLog { rows: usize, silently: bool },
     /// Every log switches just before the next matching statement.
@@ -40,10 +33,7 @@ pub enum Fault {
 
 impl Fault {
     pub fn error(statement: &str, code: u32) -> Self {
-        Self::Error {
-            statement: statement.into(),
-            code,
-        }
+        Self::Error { statement: statement.into(), code }
     }
 
     fn statement(&self) -> &str {
@@ -55,9 +45,7 @@ impl Fault {
             Self::NoCurrentLog => "V$LOG ",
             Self::UnknownStartScn => "V$TRANSACTION",
             Self::LateArchiveRow => "V$ARCHIVED_LOG",
-            Self::OverwriteOnlineLog { .. } | Self::Disconnect | Self::Outage { .. } => {
-                "V$LOGMNR_CONTENTS"
-            }
+            Self::OverwriteOnlineLog { .. } | Self::Disconnect | Self::Outage { .. } => "V$LOGMNR_CONTENTS",
         }
     }
 }
@@ -186,66 +174,29 @@ impl Engine {
         }
         let (rows, mining) = (rng.usize(..20), "V$LOGMNR_CONTENTS".to_string());
         let fault = match rng.u32(..16) {
-            0 => Fault::FetchError {
-                statement: mining,
-                rows,
-                code: 3113,
-            },
-            1 => Fault::OverwriteOnlineLog {
-                rows,
-                silently: true,
-            },
-            2 => Fault::OverwriteOnlineLog {
-                rows,
-                silently: false,
-            },
+            0 => Fault::FetchError { statement: mining, rows, code: 3113 },
+            1 => Fault::OverwriteOnlineLog { rows, silently: true },
+            2 => Fault::OverwriteOnlineLog { rows, silently: false },
             3 | 4 => Fault::SwitchBefore {
-                statement: [
-                    "V$LOG ",
-                    "V$ARCHIVED_LOG",
-                    "ADD_LOGFILE",
-                    "START_LOGMNR",
-                    &mining,
-                ][rng.usize(..5)]
-                .into(),
+                statement: ["V$LOG ", "V$ARCHIVED_LOG", "ADD_LOGFILE", "START_LOGMNR", &mining][rng.usize(..5)].into(),
             },
             5 => Fault::NoCurrentLog,
             6 => Fault::LateArchiveRow,
             7 => Fault::error("DBMS_LOGMNR_D.BUILD", 1327),
-            8 => Fault::FetchError {
-                statement: mining,
-                rows,
-                code: 4036,
-            },
-            9 => Fault::Outage {
-                logins: rng.u32(..3),
-            },
+            8 => Fault::FetchError { statement: mining, rows, code: 4036 },
+            9 => Fault::Outage { logins: rng.u32(..3) },
             10 => return self.lose_spare_archive(),
             _ => return self.begin_condition(),
         };
         // One of a kind, so that faults that wait for a rare statement do not pile up.
-        if self
-            .faults
-            .pending
-            .iter()
-            .all(|waiting| waiting.statement() != fault.statement())
-        {
+        if self.faults.pending.iter().all(|waiting| waiting.statement() != fault.statement()) {
             self.inject(fault);
         }
     }
 
     fn lose_spare_archive(&mut self) {
-        let newest = self
-            .redo
-            .logs
-            .values_mut()
-            .filter(|log| log.copies.len() > 1)
-            .max_by_key(|log| log.first.scn);
-        if let Some(log) = newest.filter(|log| {
-            log.copies
-                .iter()
-                .all(|copy| *copy == crate::redo::Archive::Available)
-        }) {
+        let newest = self.redo.logs.values_mut().filter(|log| log.copies.len() > 1).max_by_key(|log| log.first.scn);
+        if let Some(log) = newest.filter(|log| log.copies.iter().all(|copy| *copy == crate::redo::Archive::Available)) {
             log.copies[0] = crate::redo::Archive::Vanished;
             self.counters.faults += 1;
         }
@@ -272,12 +223,8 @@ impl Engine {
             }
             _ => {
                 let calm = self.options.quirks.clone();
-                self.options.quirks = crate::Quirks {
-                    partial_xids: 0.5,
-                    phantom_rollbacks: 0.5,
-                    stray_rows: 0.2,
-                    ..calm
-                };
+                self.options.quirks =
+                    crate::Quirks { partial_xids: 0.5, phantom_rollbacks: 0.5, stray_rows: 0.2, ..calm };
                 Relief::Quirks(calm)
             }
         };

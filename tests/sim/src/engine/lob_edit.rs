@@ -21,17 +21,12 @@ fn edited<T: Clone>(mut units: Vec<T>, call: &LobCall, data: &[T], filler: T) ->
             units[offset - 1..end].clone_from_slice(data);
         }
         LobCall::Trim(length) if length > units.len() => {
-            return fail(
-                22926,
-                "specified trim length is greater than current LOB value's length",
-            );
+            return fail(22926, "specified trim length is greater than current LOB value's length");
         }
         LobCall::Trim(length) => units.truncate(length),
-        LobCall::Erase { amount, offset } => units
-            .iter_mut()
-            .skip(offset - 1)
-            .take(amount)
-            .for_each(|unit| *unit = filler.clone()),
+        LobCall::Erase { amount, offset } => {
+            units.iter_mut().skip(offset - 1).take(amount).for_each(|unit| *unit = filler.clone())
+        }
     }
     Ok(units)
 }
@@ -43,11 +38,7 @@ impl Engine {
         parser.expect("INTO")?;
         parser.name()?;
         parser.expect("FROM")?;
-        let locator = Locator {
-            column,
-            target: self.target(context, parser)?,
-            filter: parser.filter()?,
-        };
+        let locator = Locator { column, target: self.target(context, parser)?, filter: parser.filter()? };
         parser.expect("FOR UPDATE").map(|()| locator)
     }
 
@@ -60,13 +51,8 @@ impl Engine {
         arguments: &[Value],
     ) -> Result<()> {
         let column = locator.target.column(&locator.column)?;
-        let [(before, _)] =
-            &self.rows_to_change(context, &locator.target, &locator.filter, &[])?[..]
-        else {
-            return fail(
-                1422,
-                "exact fetch does not return the requested number of rows",
-            );
+        let [(before, _)] = &self.rows_to_change(context, &locator.target, &locator.filter, &[])?[..] else {
+            return fail(1422, "exact fetch does not return the requested number of rows");
         };
         let old = column.read(&before.row);
         if old.is_null() || !column.kind.is_lob() {
@@ -79,32 +65,18 @@ impl Engine {
                 .ok_or_else(|| OraError::new(21560, "argument is null, invalid, or out of range"))
         };
         let buffer = |amount, data: &Value| match context.nls.store(data.clone(), column.kind)? {
-            data if data.length() < number(amount, 1)? => {
-                fail(21560, "the amount is more than the buffer holds")
-            }
+            data if data.length() < number(amount, 1)? => fail(21560, "the amount is more than the buffer holds"),
             data => Ok(crate::redo::slice(&data, 0, number(amount, 1)?)),
         };
         let call = match (procedure, arguments) {
-            ("WRITE", [amount, offset, data]) => LobCall::Write {
-                offset: number(offset, 1)?,
-                data: buffer(amount, data)?,
-            },
-            ("WRITEAPPEND", [amount, data]) => LobCall::Write {
-                offset: old.length() + 1,
-                data: buffer(amount, data)?,
-            },
+            ("WRITE", [amount, offset, data]) => {
+                LobCall::Write { offset: number(offset, 1)?, data: buffer(amount, data)? }
+            }
+            ("WRITEAPPEND", [amount, data]) => LobCall::Write { offset: old.length() + 1, data: buffer(amount, data)? },
             ("TRIM", [length]) => LobCall::Trim(number(length, 0)?),
-            ("ERASE", [amount, offset]) => LobCall::Erase {
-                amount: number(amount, 1)?,
-                offset: number(offset, 1)?,
-            },
+            ("ERASE", [amount, offset]) => LobCall::Erase { amount: number(amount, 1)?, offset: number(offset, 1)? },
             _ => {
-                return fail(
-                    6550,
-                    format!(
-                        "PLS-00306: wrong number or types of arguments in call to '{procedure}'"
-                    ),
-                );
+                return fail(6550, format!("PLS-00306: wrong number or types of arguments in call to '{procedure}'"));
             }
         };
         let data = match &call {
@@ -114,27 +86,13 @@ impl Engine {
         let new = match old {
             Value::Text(text) => {
                 let data: Vec<_> = data.as_str().unwrap_or_default().chars().collect();
-                Value::Text(
-                    String::from_iter(edited(text.chars().collect(), &call, &data, ' ')?).into(),
-                )
+                Value::Text(String::from_iter(edited(text.chars().collect(), &call, &data, ' ')?).into())
             }
             _ => Value::Raw(
-                edited(
-                    old.bytes().unwrap_or_default().into(),
-                    &call,
-                    &data.bytes().unwrap_or_default(),
-                    0,
-                )?
-                .into(),
+                edited(old.bytes().unwrap_or_default().into(), &call, &data.bytes().unwrap_or_default(), 0)?.into(),
             ),
         };
-        let step = updated(
-            &locator.target.table,
-            before.clone(),
-            &[column.id],
-            vec![new],
-            &context.nls,
-        )?;
+        let step = updated(&locator.target.table, before.clone(), &[column.id], vec![new], &context.nls)?;
         let changes = self.redo_for_lob_call(&step, call);
         self.apply_as(context, step, changes)
     }

@@ -105,10 +105,7 @@ impl Engine {
     }
 
     pub fn planner<'a>(&'a self, context: &'a Context) -> Planner<'a> {
-        Planner {
-            engine: self,
-            context,
-        }
+        Planner { engine: self, context }
     }
 
     pub fn chance(&mut self, rate: f64) -> bool {

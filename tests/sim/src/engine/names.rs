@@ -16,25 +16,19 @@ use crate::{Scn, Value};
 impl Engine {
     pub fn table(&self, context: &Context, name: &ObjectName) -> Result<Arc<Table>> {
         let owner = name.owner.as_ref().unwrap_or(&context.schema);
-        self.catalog
-            .find(context.container, owner, &name.name)
-            .cloned()
-            .ok_or_else(|| OraError::numbered(942))
+        self.catalog.find(context.container, owner, &name.name).cloned().ok_or_else(|| OraError::numbered(942))
     }
 
     /// The view as defined in the session's edition, or else in its nearest ancestor.
     pub fn editioning_view(&self, context: &Context, name: &ObjectName) -> Option<&EditioningView> {
         let container = &self.containers[context.container];
         let owner = name.owner.as_ref().unwrap_or(&context.schema);
-        let mut lineage = container
-            .editions
-            .iter()
-            .rev()
-            .skip_while(|(edition, _)| *edition != context.edition);
+        let mut lineage = container.editions.iter().rev().skip_while(|(edition, _)| *edition != context.edition);
         lineage.find_map(|(edition, _)| {
-            container.views.iter().rfind(|view| {
-                view.edition == *edition && view.owner == *owner && view.name == name.name
-            })
+            container
+                .views
+                .iter()
+                .rfind(|view| view.edition == *edition && view.owner == *owner && view.name == name.name)
         })
     }
 
@@ -42,20 +36,12 @@ impl Engine {
         if scn > self.clock.scn || scn == 0 {
             return raise(8181);
         }
-        if scn < self.clock.undo_floor() {
-            raise(1555)
-        } else {
-            Ok(())
-        }
+        if scn < self.clock.undo_floor() { raise(1555) } else { Ok(()) }
     }
 }
 
 impl Planner<'_> {
-    pub fn readable_table(
-        self,
-        name: &ObjectName,
-        as_of: Option<Scn>,
-    ) -> Result<(Arc<Table>, Reader)> {
+    pub fn readable_table(self, name: &ObjectName, as_of: Option<Scn>) -> Result<(Arc<Table>, Reader)> {
         let Self { engine, context } = self;
         let table = engine.table(context, name)?;
         if !engine.may_read(context, &table) {
@@ -65,17 +51,12 @@ impl Planner<'_> {
             return Ok((table, Reader::Session(context.id)));
         };
         let on_table = format!("FLASHBACK ON {}.{}", table.owner, table.name);
-        if table.owner != context.user
-            && !engine.holds_any(context, &["FLASHBACK ANY TABLE", &on_table])
-        {
+        if table.owner != context.user && !engine.holds_any(context, &["FLASHBACK ANY TABLE", &on_table]) {
             return raise(1031);
         }
         engine.check_flashback(scn)?;
         let age: SignedDuration = engine.clock.wall_clock().duration_since(table.layout_time);
-        let is_same = engine
-            .catalog
-            .at(table.id, scn)
-            .is_some_and(|then| then.layout == table.layout);
+        let is_same = engine.catalog.at(table.id, scn).is_some_and(|then| then.layout == table.layout);
         if !is_same || age.unsigned_abs() < engine.options.quirks.ddl_shadow {
             return raise(1466);
         }
@@ -85,18 +66,12 @@ impl Planner<'_> {
     /// The value of a function that depends only on the session and the clock.
     pub fn environment(self, name: &str, arguments: &[Expr]) -> Result<Option<Value>> {
         let Self { engine, context } = self;
-        let text = |index: usize| {
-            arguments
-                .get(index)
-                .and_then(Expr::constant)
-                .and_then(Value::as_str)
-                .map(str::to_uppercase)
-        };
+        let text =
+            |index: usize| arguments.get(index).and_then(Expr::constant).and_then(Value::as_str).map(str::to_uppercase);
         Ok(Some(match name {
             "SYSDATE" => engine.clock.stamp().time.into(),
             "SYSTIMESTAMP" => {
-                let now =
-                    Value::Zoned(engine.clock.wall_clock(), engine.options.utc_offset_minutes);
+                let now = Value::Zoned(engine.clock.wall_clock(), engine.options.utc_offset_minutes);
                 context.nls.store(now, crate::Type::TimestampTz(6))?
             }
             "DBTIMEZONE" => "+00:00".into(),

@@ -11,42 +11,15 @@ use crate::sql::{Expr, Name, ObjectName, Parser};
 const PROCEDURES: [(&str, &str, &[&str]); 14] = [
     ("DBMS_LOGMNR", "ADD_LOGFILE", &["LOGFILENAME", "OPTIONS"]),
     ("DBMS_LOGMNR", "REMOVE_LOGFILE", &["LOGFILENAME"]),
-    (
-        "DBMS_LOGMNR",
-        "START_LOGMNR",
-        &[
-            "STARTSCN",
-            "ENDSCN",
-            "STARTTIME",
-            "ENDTIME",
-            "DICTFILENAME",
-            "OPTIONS",
-        ],
-    ),
+    ("DBMS_LOGMNR", "START_LOGMNR", &["STARTSCN", "ENDSCN", "STARTTIME", "ENDTIME", "DICTFILENAME", "OPTIONS"]),
     ("DBMS_LOGMNR", "END_LOGMNR", &[]),
-    (
-        "DBMS_LOGMNR_D",
-        "BUILD",
-        &["DICTIONARY_FILENAME", "DICTIONARY_LOCATION", "OPTIONS"],
-    ),
-    (
-        "DBMS_LOB",
-        "WRITE",
-        &["LOB_LOC", "AMOUNT", "OFFSET", "BUFFER"],
-    ),
+    ("DBMS_LOGMNR_D", "BUILD", &["DICTIONARY_FILENAME", "DICTIONARY_LOCATION", "OPTIONS"]),
+    ("DBMS_LOB", "WRITE", &["LOB_LOC", "AMOUNT", "OFFSET", "BUFFER"]),
     ("DBMS_LOB", "WRITEAPPEND", &["LOB_LOC", "AMOUNT", "BUFFER"]),
     ("DBMS_LOB", "TRIM", &["LOB_LOC", "NEWLEN"]),
     ("DBMS_LOB", "ERASE", &["LOB_LOC", "AMOUNT", "OFFSET"]),
-    (
-        "RDSADMIN_UTIL",
-        "ALTER_SUPPLEMENTAL_LOGGING",
-        &["P_ACTION", "P_TYPE"],
-    ),
-    (
-        "RDSADMIN_UTIL",
-        "GRANT_SYS_OBJECT",
-        &["P_OBJ_NAME", "P_GRANTEE", "P_PRIVILEGE", "P_GRANT_OPTION"],
-    ),
+    ("RDSADMIN_UTIL", "ALTER_SUPPLEMENTAL_LOGGING", &["P_ACTION", "P_TYPE"]),
+    ("RDSADMIN_UTIL", "GRANT_SYS_OBJECT", &["P_OBJ_NAME", "P_GRANTEE", "P_PRIVILEGE", "P_GRANT_OPTION"]),
     ("RDSADMIN_UTIL", "FORCE_LOGGING", &["P_ENABLE"]),
     ("RDSADMIN_UTIL", "SWITCH_LOGFILE", &[]),
     ("RDSADMIN_UTIL", "SET_CONFIGURATION", &["NAME", "VALUE"]),
@@ -59,36 +32,25 @@ struct Block {
 }
 
 fn undeclared<T>(name: &str) -> Result<T> {
-    fail(
-        6550,
-        format!("PLS-00201: identifier '{name}' must be declared"),
-    )
+    fail(6550, format!("PLS-00201: identifier '{name}' must be declared"))
 }
 
 impl Block {
     /// Replaces variables and package constants with their values.
     fn substitute(&self, expression: Expr) -> Result<Expr> {
         Ok(match expression {
-            Expr::Column(ObjectName {
-                owner: Some(package),
-                name,
-            }) => match miner::constant(&package, &name) {
+            Expr::Column(ObjectName { owner: Some(package), name }) => match miner::constant(&package, &name) {
                 Some(value) => Expr::Value(value.into()),
                 None => return undeclared(&name),
             },
-            Expr::Column(ObjectName { name, .. }) => {
-                match self.variables.iter().find(|(known, _)| *known == name) {
-                    Some((_, value)) => Expr::Value(value.clone()),
-                    None if ["TRUE", "FALSE"].contains(&&*name) => Expr::Value((&name).into()),
-                    None => return undeclared(&name),
-                }
-            }
+            Expr::Column(ObjectName { name, .. }) => match self.variables.iter().find(|(known, _)| *known == name) {
+                Some((_, value)) => Expr::Value(value.clone()),
+                None if ["TRUE", "FALSE"].contains(&&*name) => Expr::Value((&name).into()),
+                None => return undeclared(&name),
+            },
             Expr::Call(name, arguments) => Expr::Call(
                 name,
-                arguments
-                    .into_iter()
-                    .map(|argument| self.substitute(argument))
-                    .collect::<Result<_>>()?,
+                arguments.into_iter().map(|argument| self.substitute(argument)).collect::<Result<_>>()?,
             ),
             other => other,
         })
@@ -106,19 +68,13 @@ impl Engine {
         while !parser.eat("BEGIN") {
             let name = parser.name()?;
             parser.data_type()?;
-            let value = if parser.eat(":=") {
-                self.planner(context).constant(&parser.expression()?)?
-            } else {
-                Value::Null
-            };
+            let value =
+                if parser.eat(":=") { self.planner(context).constant(&parser.expression()?)? } else { Value::Null };
             block.variables.push((name, value));
             parser.expect(";")?;
         }
         if !parser.sql.trim_end().ends_with(';') {
-            return fail(
-                6550,
-                "PLS-00103: Encountered the symbol \"end-of-file\" when expecting ;",
-            );
+            return fail(6550, "PLS-00103: Encountered the symbol \"end-of-file\" when expecting ;");
         }
         while !parser.eat("END ;") {
             match parser.eat_any(&["SELECT", "COMMIT", "NULL"]) {
@@ -134,44 +90,28 @@ impl Engine {
 
     fn call(&mut self, context: &mut Context, parser: &mut Parser, block: &Block) -> Result<()> {
         parser.eat_any(&["SYS .", "RDSADMIN ."]);
-        let ObjectName {
-            owner: package,
-            name,
-        } = parser.object_name()?;
+        let ObjectName { owner: package, name } = parser.object_name()?;
         let package = package.unwrap_or_default();
         let is_visible = match &*package {
             "RDSADMIN_UTIL" => self.options.topology.is_rds(),
             "DBMS_LOB" => true,
-            _ => self.holds_any(
-                context,
-                &["EXECUTE_CATALOG_ROLE", &format!("EXECUTE ON SYS.{package}")],
-            ),
+            _ => self.holds_any(context, &["EXECUTE_CATALOG_ROLE", &format!("EXECUTE ON SYS.{package}")]),
         };
-        let Some((.., parameters)) = PROCEDURES
-            .iter()
-            .find(|known| is_visible && (known.0, known.1) == (&package, &name))
+        let Some((.., parameters)) =
+            PROCEDURES.iter().find(|known| is_visible && (known.0, known.1) == (&package, &name))
         else {
             return undeclared(&format!("{package}.{name}"));
         };
         let mut arguments = vec![Value::Null; parameters.len()];
         if !parser.eat("( )") && parser.at("(") {
-            let given =
-                parser.bracketed(|parser| Ok((parser.argument_name(), parser.expression()?)))?;
+            let given = parser.bracketed(|parser| Ok((parser.argument_name(), parser.expression()?)))?;
             for (index, (parameter, expression)) in given.into_iter().enumerate() {
-                let index = parameter.map_or(Some(index), |parameter| {
-                    parameters.iter().position(|known| **known == *parameter)
-                });
+                let index = parameter
+                    .map_or(Some(index), |parameter| parameters.iter().position(|known| **known == *parameter));
                 let Some(argument) = index.and_then(|index| arguments.get_mut(index)) else {
-                    return fail(
-                        6550,
-                        format!(
-                            "PLS-00306: wrong number or types of arguments in call to '{name}'"
-                        ),
-                    );
+                    return fail(6550, format!("PLS-00306: wrong number or types of arguments in call to '{name}'"));
                 };
-                *argument = self
-                    .planner(context)
-                    .constant(&block.substitute(expression)?)?;
+                *argument = self.planner(context).constant(&block.substitute(expression)?)?;
             }
         }
         match (&*package, &block.locator) {
@@ -182,35 +122,20 @@ impl Engine {
         }
     }
 
-    fn logminer_call(
-        &mut self,
-        context: &mut Context,
-        procedure: &str,
-        arguments: &[Value],
-    ) -> Result<()> {
+    fn logminer_call(&mut self, context: &mut Context, procedure: &str, arguments: &[Value]) -> Result<()> {
         self.require_any(context, &["LOGMINING"])?;
         let number = |index: usize| match &arguments[index] {
             Value::Null => Ok(0),
-            value => value
-                .as_u64()
-                .map_or_else(|| fail(6502, "PL/SQL: numeric or value error"), Ok),
+            value => value.as_u64().map_or_else(|| fail(6502, "PL/SQL: numeric or value error"), Ok),
         };
         let file = || arguments[0].as_str().unwrap_or_default();
         match procedure {
             "ADD_LOGFILE" => self.add_logfile(context, file(), number(1)?),
             "REMOVE_LOGFILE" => context.miner.remove(file()),
-            "START_LOGMNR" if arguments[2..5].iter().all(Value::is_null) => self.start_mining(
-                context,
-                Range {
-                    start: number(0)?,
-                    end: number(1)?,
-                },
-                number(5)?,
-            ),
-            "START_LOGMNR" => fail(
-                1283,
-                "options specified is invalid: only SCN bounds are simulated",
-            ),
+            "START_LOGMNR" if arguments[2..5].iter().all(Value::is_null) => {
+                self.start_mining(context, Range { start: number(0)?, end: number(1)? }, number(5)?)
+            }
+            "START_LOGMNR" => fail(1283, "options specified is invalid: only SCN bounds are simulated"),
             "END_LOGMNR" => context.miner.end(),
             _ if number(2)? == miner::STORE_IN_REDO_LOGS => self.build_dictionary(context),
             _ => fail(1308, "initialization parameter utl_file_dir is not set"),

@@ -8,12 +8,7 @@ use crate::Scn;
 impl Engine {
     /// Ends the chosen sessions and rolls back their work.
     pub fn kill_sessions(&mut self, is_chosen: impl Fn(&super::Link) -> bool) {
-        let chosen: Vec<_> = self
-            .links
-            .iter()
-            .filter(|(_, link)| is_chosen(link))
-            .map(|(id, _)| *id)
-            .collect();
+        let chosen: Vec<_> = self.links.iter().filter(|(_, link)| is_chosen(link)).map(|(id, _)| *id).collect();
         for session in chosen {
             self.disconnect(session);
         }
@@ -21,11 +16,7 @@ impl Engine {
 
     fn forget_after(&mut self, scn: Scn, is_chosen: impl Fn(usize) -> bool + Copy) {
         Arc::make_mut(&mut self.catalog).rewind(scn, is_chosen);
-        for table in self
-            .catalog
-            .all_at(Scn::MAX)
-            .filter(|table| is_chosen(table.container))
-        {
+        for table in self.catalog.all_at(Scn::MAX).filter(|table| is_chosen(table.container)) {
             let data = self.data.entry(table.id).or_default();
             data.rewind(scn);
             data.index_keys(table);
@@ -44,16 +35,11 @@ impl Engine {
     }
 
     pub fn rewind_pdb(&mut self, container: usize, scn: Scn) {
-        let open = self
-            .transactions
-            .iter()
-            .filter(|(_, transaction)| transaction.origin.container == container);
+        let open = self.transactions.iter().filter(|(_, transaction)| transaction.origin.container == container);
         for session in open.map(|(session, _)| *session).collect::<Vec<_>>() {
             self.disconnect(session);
         }
         self.forget_after(scn, |other| other == container);
-        self.containers[container]
-            .rewinds
-            .push((scn, self.clock.tick()));
+        self.containers[container].rewinds.push((scn, self.clock.tick()));
     }
 }

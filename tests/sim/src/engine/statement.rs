@@ -45,24 +45,13 @@ impl Engine {
             Some("ROLLBACK TO") => {
                 parser.eat("SAVEPOINT");
                 let name = parser.name()?;
-                let Some(position) = context
-                    .savepoints
-                    .iter()
-                    .rposition(|(known, _)| *known == name)
-                else {
-                    return fail(
-                        1086,
-                        format!(
-                            "savepoint '{name}' never established in this session or is invalid"
-                        ),
-                    );
+                let Some(position) = context.savepoints.iter().rposition(|(known, _)| *known == name) else {
+                    return fail(1086, format!("savepoint '{name}' never established in this session or is invalid"));
                 };
                 context.savepoints.truncate(position + 1);
                 self.undo_to(context.id, context.savepoints[position].1);
             }
-            Some("SAVEPOINT") => context
-                .savepoints
-                .push((parser.name()?, self.step_count(context.id))),
+            Some("SAVEPOINT") => context.savepoints.push((parser.name()?, self.step_count(context.id))),
             Some("ALTER SYSTEM") => self.alter_system(context, parser)?,
             Some(_) => self.alter_session(context, parser)?,
             None => self.run_definition(context, parser)?,
@@ -77,28 +66,18 @@ impl Engine {
             let value = parser.setting()?;
             let nls = Arc::make_mut(&mut context.nls);
             match (&*parameter, value.to_uppercase().as_str()) {
-                ("NLS_DATE_FORMAT", _) => {
-                    nls.date = Mask::new(&value)?.require(false, false)?.clone()
-                }
-                ("NLS_TIMESTAMP_FORMAT", _) => {
-                    nls.timestamp = Mask::new(&value)?.require(true, false)?.clone()
-                }
+                ("NLS_DATE_FORMAT", _) => nls.date = Mask::new(&value)?.require(false, false)?.clone(),
+                ("NLS_TIMESTAMP_FORMAT", _) => nls.timestamp = Mask::new(&value)?.require(true, false)?.clone(),
                 ("NLS_TIMESTAMP_TZ_FORMAT", _) => nls.timestamp_tz = Mask::new(&value)?,
-                ("NLS_NUMERIC_CHARACTERS", ".," | ",." | ". " | ", ") => {
-                    nls.decimal_comma = value.starts_with(',')
-                }
+                ("NLS_NUMERIC_CHARACTERS", ".," | ",." | ". " | ", ") => nls.decimal_comma = value.starts_with(','),
                 ("TIME_ZONE", _) => nls.offset = parse_offset(&value)?,
                 ("NLS_SORT" | "NLS_COMP", "BINARY") | ("NLS_CALENDAR", "GREGORIAN") => {}
-                ("NLS_LANGUAGE" | "NLS_DATE_LANGUAGE", "AMERICAN" | "ENGLISH")
-                | ("NLS_TERRITORY", "AMERICA") => {}
+                ("NLS_LANGUAGE" | "NLS_DATE_LANGUAGE", "AMERICAN" | "ENGLISH") | ("NLS_TERRITORY", "AMERICA") => {}
                 ("CURRENT_SCHEMA", _) => context.schema = value.into(),
                 ("CONTAINER", _) => self.enter_container(context, &value)?,
                 ("EDITION", _) => context.edition = self.edition(context, &value)?,
                 _ => {
-                    return fail(
-                        2248,
-                        format!("invalid option for ALTER SESSION: {parameter} = {value}"),
-                    );
+                    return fail(2248, format!("invalid option for ALTER SESSION: {parameter} = {value}"));
                 }
             }
             if parser.is_done() {
@@ -116,8 +95,7 @@ impl Engine {
         };
         let user = &self.users[&context.user];
         let is_barred = self.options.topology.is_rds() && container == 0;
-        if is_barred || !user.lives_in(container) || !user.holds_any(container, &["SET CONTAINER"])
-        {
+        if is_barred || !user.lives_in(container) || !user.holds_any(container, &["SET CONTAINER"]) {
             return raise(1031);
         }
         if container != context.container && self.transactions.contains_key(&context.id) {

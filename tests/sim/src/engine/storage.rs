@@ -53,31 +53,18 @@ pub(crate) struct TableData {
 }
 
 pub(crate) fn key_of(columns: &[ColumnId], row: &Row) -> Vec<Value> {
-    columns
-        .iter()
-        .map(|id| row.get(*id).cloned().flatten().unwrap_or_default())
-        .collect()
+    columns.iter().map(|id| row.get(*id).cloned().flatten().unwrap_or_default()).collect()
 }
 
 impl TableData {
     /// Makes the indexes match the table's keys.
     pub fn index_keys(&mut self, table: &Table) {
-        self.indexes
-            .retain(|index| table.keys.iter().any(|key| key.columns == index.columns));
+        self.indexes.retain(|index| table.keys.iter().any(|key| key.columns == index.columns));
         for key in &table.keys {
-            if self
-                .indexes
-                .iter()
-                .all(|index| index.columns != key.columns)
-            {
+            if self.indexes.iter().all(|index| index.columns != key.columns) {
                 let versions = self.rows.values().flatten().flat_map(|(_, stored)| stored);
-                let entries = versions
-                    .map(|stored| (key_of(&key.columns, &stored.row), stored.identity))
-                    .collect();
-                self.indexes.push(Index {
-                    columns: key.columns.clone(),
-                    entries,
-                });
+                let entries = versions.map(|stored| (key_of(&key.columns, &stored.row), stored.identity)).collect();
+                self.indexes.push(Index { columns: key.columns.clone(), entries });
             }
         }
     }
@@ -94,23 +81,17 @@ impl TableData {
     }
 
     pub fn get(&self, identity: u64, reader: Reader) -> Option<&Stored> {
-        let seen = self
-            .rows
-            .get(&identity)?
-            .iter()
-            .rfind(|(state, _)| match (*state, reader) {
-                (State::Pending(writer), Reader::Session(session)) => writer == session,
-                (State::Pending(_), Reader::AsOf(_)) => false,
-                (State::Committed(scn), Reader::AsOf(limit)) => scn <= limit,
-                (State::Committed(_), Reader::Session(_)) => true,
-            });
+        let seen = self.rows.get(&identity)?.iter().rfind(|(state, _)| match (*state, reader) {
+            (State::Pending(writer), Reader::Session(session)) => writer == session,
+            (State::Pending(_), Reader::AsOf(_)) => false,
+            (State::Committed(scn), Reader::AsOf(limit)) => scn <= limit,
+            (State::Committed(_), Reader::Session(_)) => true,
+        });
         seen?.1.as_ref()
     }
 
     pub fn visible(&self, reader: Reader) -> impl Iterator<Item = &Stored> {
-        self.rows
-            .keys()
-            .filter_map(move |identity| self.get(*identity, reader))
+        self.rows.keys().filter_map(move |identity| self.get(*identity, reader))
     }
 
     /// The rows whose keys lie in the inclusive `ranges`, in key order.
@@ -128,53 +109,32 @@ impl TableData {
             }
             overlaps
         });
-        let entries = ranges.into_iter().flat_map(|(first, last)| {
-            index
-                .entries
-                .range((first, 0)..)
-                .take_while(move |(key, _)| *key <= last)
-        });
+        let entries = ranges
+            .into_iter()
+            .flat_map(|(first, last)| index.entries.range((first, 0)..).take_while(move |(key, _)| *key <= last));
         entries.filter_map(move |(key, identity)| {
-            self.get(*identity, reader)
-                .filter(|stored| key_of(&index.columns, &stored.row) == *key)
+            self.get(*identity, reader).filter(|stored| key_of(&index.columns, &stored.row) == *key)
         })
     }
 
     pub fn is_locked_against(&self, identity: u64, session: SessionId) -> bool {
-        let last = self
-            .rows
-            .get(&identity)
-            .and_then(|versions| versions.last());
+        let last = self.rows.get(&identity).and_then(|versions| versions.last());
         matches!(last, Some((State::Pending(writer), _)) if *writer != session)
     }
 
     /// The other rows that have, or once had, the key of `stored`.
     pub fn rivals(&self, columns: &[ColumnId], stored: &Stored) -> Vec<u64> {
         let key = key_of(columns, &stored.row);
-        let index = self
-            .indexes
-            .iter()
-            .find(|index| index.columns == columns)
-            .expect("every key has an index");
-        let same = index
-            .entries
-            .range((key.clone(), 0)..)
-            .take_while(|(other, _)| *other == key);
-        same.map(|(_, identity)| *identity)
-            .filter(|identity| *identity != stored.identity)
-            .collect()
+        let index = self.indexes.iter().find(|index| index.columns == columns).expect("every key has an index");
+        let same = index.entries.range((key.clone(), 0)..).take_while(|(other, _)| *other == key);
+        same.map(|(_, identity)| *identity).filter(|identity| *identity != stored.identity).collect()
     }
 
     pub fn write(&mut self, identity: u64, session: SessionId, stored: Option<Stored>) {
         for (index, stored) in self.indexes.iter_mut().zip(stored.iter().cycle()) {
-            index
-                .entries
-                .insert((key_of(&index.columns, &stored.row), identity));
+            index.entries.insert((key_of(&index.columns, &stored.row), identity));
         }
-        self.rows
-            .entry(identity)
-            .or_insert_with(|| Vec::with_capacity(1))
-            .push((State::Pending(session), stored));
+        self.rows.entry(identity).or_insert_with(|| Vec::with_capacity(1)).push((State::Pending(session), stored));
     }
 
     pub fn undo(&mut self, identity: u64) {
@@ -184,11 +144,7 @@ impl TableData {
 
     pub fn commit(&mut self, identity: u64, scn: Scn) {
         let versions = self.rows.get_mut(&identity).expect("the row was written");
-        for (state, _) in versions
-            .iter_mut()
-            .rev()
-            .take_while(|(state, _)| matches!(state, State::Pending(_)))
-        {
+        for (state, _) in versions.iter_mut().rev().take_while(|(state, _)| matches!(state, State::Pending(_))) {
             *state = State::Committed(scn);
         }
         if versions.len() > 1 {
@@ -215,10 +171,8 @@ impl TableData {
     pub fn rewind(&mut self, scn: Scn) {
         for identity in self.rows.keys().copied().collect::<Vec<_>>() {
             let versions = &self.rows[&identity];
-            let kept = versions
-                .iter()
-                .take_while(|(state, _)| matches!(state, State::Committed(at) if *at <= scn))
-                .count();
+            let kept =
+                versions.iter().take_while(|(state, _)| matches!(state, State::Committed(at) if *at <= scn)).count();
             self.forget(identity, kept..versions.len());
         }
         self.free_slots.clear();
@@ -227,20 +181,10 @@ impl TableData {
 
     fn forget(&mut self, identity: u64, range: std::ops::Range<usize>) {
         let versions = self.rows.get_mut(&identity).expect("the row was written");
-        let gone: Vec<_> = versions
-            .drain(range)
-            .filter_map(|(_, stored)| stored)
-            .collect();
+        let gone: Vec<_> = versions.drain(range).filter_map(|(_, stored)| stored).collect();
         for index in &mut self.indexes {
-            for key in gone
-                .iter()
-                .map(|stored| key_of(&index.columns, &stored.row))
-            {
-                if versions
-                    .iter()
-                    .rev()
-                    .flat_map(|(_, kept)| kept)
-                    .all(|kept| key_of(&index.columns, &kept.row) != key)
+            for key in gone.iter().map(|stored| key_of(&index.columns, &stored.row)) {
+                if versions.iter().rev().flat_map(|(_, kept)| kept).all(|kept| key_of(&index.columns, &kept.row) != key)
                 {
                     index.entries.remove(&(key, identity));
                 }

@@ -48,36 +48,16 @@ pub(crate) enum Manner {
 }
 
 impl Step {
-    pub fn new(
-        table: &Arc<Table>,
-        before: Option<Stored>,
-        after: Option<Stored>,
-        manner: Manner,
-    ) -> Self {
-        Self {
-            table: table.clone(),
-            before,
-            after,
-            set: Vec::new(),
-            manner,
-            joins_previous: false,
-            reservation: None,
-        }
+    pub fn new(table: &Arc<Table>, before: Option<Stored>, after: Option<Stored>, manner: Manner) -> Self {
+        Self { table: table.clone(), before, after, set: Vec::new(), manner, joins_previous: false, reservation: None }
     }
 
     pub fn involves(&self, table: TableId) -> bool {
-        self.table.id == table
-            || self
-                .reservation
-                .as_ref()
-                .is_some_and(|reservation| reservation.table.id == table)
+        self.table.id == table || self.reservation.as_ref().is_some_and(|reservation| reservation.table.id == table)
     }
 
     pub fn row(&self) -> &Stored {
-        self.after
-            .as_ref()
-            .or(self.before.as_ref())
-            .expect("a step has a row")
+        self.after.as_ref().or(self.before.as_ref()).expect("a step has a row")
     }
 }
 
@@ -87,9 +67,7 @@ impl Engine {
     }
 
     pub fn step_count(&self, session: SessionId) -> usize {
-        self.transactions
-            .get(&session)
-            .map_or(0, |transaction| transaction.steps.len())
+        self.transactions.get(&session).map_or(0, |transaction| transaction.steps.len())
     }
 
     /// Starts a transaction unless one is open.
@@ -99,20 +77,10 @@ impl Engine {
         }
         let began = self.clock.tick();
         let xid = self.containers[context.container].begin_transaction();
-        let origin = Arc::new(Origin {
-            container: context.container,
-            xid,
-            began,
-            user: context.user.clone(),
-        });
+        let origin = Arc::new(Origin { container: context.container, xid, began, user: context.user.clone() });
         let strand = (!is_ddl && self.chance(self.options.quirks.late_rows)).then(Vec::new);
-        let transaction = Transaction {
-            origin,
-            thread: context.thread,
-            steps: Vec::new(),
-            strand,
-            last_scn: began.scn,
-        };
+        let transaction =
+            Transaction { origin, thread: context.thread, steps: Vec::new(), strand, last_scn: began.scn };
         self.transactions.insert(context.id, transaction);
         self.emit_at(context.id, began, Body::Start { is_ddl }, false);
     }
@@ -138,10 +106,7 @@ impl Engine {
     }
 
     fn emit_at(&mut self, session: SessionId, stamp: Stamp, body: Body, partial_xid: bool) {
-        let transaction = self
-            .transactions
-            .get_mut(&session)
-            .expect("a transaction is open");
+        let transaction = self.transactions.get_mut(&session).expect("a transaction is open");
         let record = Record::new(stamp, transaction.origin.clone(), body, partial_xid);
         let thread = transaction.thread;
         transaction.last_scn = stamp.scn;
@@ -155,10 +120,7 @@ impl Engine {
     }
 
     pub fn flush_strand(&mut self, session: SessionId) {
-        let transaction = self
-            .transactions
-            .get_mut(&session)
-            .expect("a transaction is open");
+        let transaction = self.transactions.get_mut(&session).expect("a transaction is open");
         for record in transaction.strand.take().into_iter().flatten() {
             self.redo.append(transaction.thread, record);
         }
@@ -170,12 +132,7 @@ impl Engine {
         self.apply_as(context, step, changes)
     }
 
-    pub fn apply_as(
-        &mut self,
-        context: &Context,
-        step: Step,
-        changes: Vec<RowChange>,
-    ) -> Result<()> {
+    pub fn apply_as(&mut self, context: &Context, step: Step, changes: Vec<RowChange>) -> Result<()> {
         let identity = step.row().identity;
         let data = self.data_mut(&step.table);
         // A real session would wait, which would hang a test that drives both from one thread.
@@ -184,11 +141,7 @@ impl Engine {
         }
         data.write(identity, context.id, step.after.clone());
         self.begin(context, false);
-        self.transactions
-            .get_mut(&context.id)
-            .expect("it has begun")
-            .steps
-            .push(step);
+        self.transactions.get_mut(&context.id).expect("it has begun").steps.push(step);
         for change in changes {
             self.emit(context.id, Body::Change(change), false);
         }
@@ -203,16 +156,9 @@ impl Engine {
         let mine = Reader::Session(session);
         for step in &transaction.steps[first..] {
             let data = &self.data[&step.table.id];
-            for key in step
-                .table
-                .keys
-                .iter()
-                .filter(|key| key.kind != KeyKind::Index && key.deferred == deferred)
-            {
-                let is_touched =
-                    step.before.is_none() || key.columns.iter().any(|id| step.set.contains(id));
-                let Some(stored) = data.get(step.row().identity, mine).filter(|_| is_touched)
-                else {
+            for key in step.table.keys.iter().filter(|key| key.kind != KeyKind::Index && key.deferred == deferred) {
+                let is_touched = step.before.is_none() || key.columns.iter().any(|id| step.set.contains(id));
+                let Some(stored) = data.get(step.row().identity, mine).filter(|_| is_touched) else {
                     continue;
                 };
                 let values = key_of(&key.columns, &stored.row);
@@ -223,17 +169,8 @@ impl Engine {
                     if data.is_locked_against(rival, session) {
                         return raise(54);
                     }
-                    if data
-                        .get(rival, mine)
-                        .is_some_and(|rival| key_of(&key.columns, &rival.row) == values)
-                    {
-                        return fail(
-                            1,
-                            format!(
-                                "unique constraint ({}.{}) violated",
-                                step.table.owner, key.name
-                            ),
-                        );
+                    if data.get(rival, mine).is_some_and(|rival| key_of(&key.columns, &rival.row) == values) {
+                        return fail(1, format!("unique constraint ({}.{}) violated", step.table.owner, key.name));
                     }
                 }
             }
@@ -254,18 +191,9 @@ impl Engine {
     }
 
     fn undo_steps(&mut self, session: SessionId, kept: usize, partial_xid: bool) {
-        let steps = self
-            .transactions
-            .get_mut(&session)
-            .expect("a transaction is open")
-            .steps
-            .split_off(kept);
+        let steps = self.transactions.get_mut(&session).expect("a transaction is open").steps.split_off(kept);
         // The rows of one array insert are undone in the order in which they came.
-        for step in steps
-            .chunk_by(|_, next| next.joins_previous)
-            .rev()
-            .flatten()
-        {
+        for step in steps.chunk_by(|_, next| next.joins_previous).rev().flatten() {
             let data = self.data_mut(&step.table);
             data.undo(step.row().identity);
             if step.before.is_none() {
@@ -291,21 +219,14 @@ impl Engine {
         if !self.transactions.contains_key(&context.id) {
             return Ok(None);
         }
-        if let Err(cause) = self
-            .settle_reservations(context)
-            .and_then(|()| self.check_keys(context.id, 0, true))
-        {
+        if let Err(cause) = self.settle_reservations(context).and_then(|()| self.check_keys(context.id, 0, true)) {
             self.rollback(context.id);
             return fail(2091, format!("transaction rolled back\n{cause}"));
         }
         let is_past_own_redo = self.transactions[&context.id].last_scn < self.clock.scn;
         let stamp = self.next_stamp(Tie::CommitsOn(context.thread), is_past_own_redo);
         let Transaction { origin, steps, .. } = self.end(context.id, stamp, Body::Commit, false);
-        let floor = if self.options.keep_history {
-            0
-        } else {
-            self.clock.undo_floor().min(stamp.scn - 1)
-        };
+        let floor = if self.options.keep_history { 0 } else { self.clock.undo_floor().min(stamp.scn - 1) };
         for step in steps {
             let data = self.data_mut(&step.table);
             data.commit(step.row().identity, stamp.scn);
@@ -323,19 +244,10 @@ impl Engine {
         Ok(Some(stamp.scn))
     }
 
-    fn end(
-        &mut self,
-        session: SessionId,
-        stamp: Stamp,
-        body: Body,
-        partial_xid: bool,
-    ) -> Transaction {
+    fn end(&mut self, session: SessionId, stamp: Stamp, body: Body, partial_xid: bool) -> Transaction {
         self.flush_strand(session);
         self.emit_at(session, stamp, body, partial_xid);
-        let transaction = self
-            .transactions
-            .remove(&session)
-            .expect("a transaction is open");
+        let transaction = self.transactions.remove(&session).expect("a transaction is open");
         self.containers[transaction.origin.container].end_transaction(transaction.origin.xid);
         self.switch_if_full(transaction.thread);
         transaction

@@ -36,53 +36,29 @@ pub(crate) struct User {
 }
 
 pub(crate) fn connector_name(topology: &Topology) -> &'static str {
-    if matches!(topology, Topology::Cdb(_)) {
-        "C##REDOTAP"
-    } else {
-        "REDOTAP"
-    }
+    if matches!(topology, Topology::Cdb(_)) { "C##REDOTAP" } else { "REDOTAP" }
 }
 
 impl User {
     pub fn granted(grants: &[&str]) -> Self {
-        let grants = grants
-            .iter()
-            .map(|grant| (grant.to_string(), None))
-            .collect();
-        Self {
-            password: PASSWORD.into(),
-            container: None,
-            grants,
-            container_data: true,
-            failed_logins: 0,
-        }
+        let grants = grants.iter().map(|grant| (grant.to_string(), None)).collect();
+        Self { password: PASSWORD.into(), container: None, grants, container_data: true, failed_logins: 0 }
     }
 
     pub fn ready_made(options: &Options) -> BTreeMap<Name, Self> {
         let rds = options.topology.is_rds().then_some("RDSADMIN");
-        let admins = ["SYSTEM", "APP", "OTHER"]
-            .into_iter()
-            .chain(rds)
-            .map(|name| (name.into(), Self::granted(&["DBA"])));
-        admins
-            .chain([(
-                connector_name(&options.topology).into(),
-                Self::granted(&CONNECTOR_GRANTS),
-            )])
-            .collect()
+        let admins =
+            ["SYSTEM", "APP", "OTHER"].into_iter().chain(rds).map(|name| (name.into(), Self::granted(&["DBA"])));
+        admins.chain([(connector_name(&options.topology).into(), Self::granted(&CONNECTOR_GRANTS))]).collect()
     }
 
     pub fn grants_in(&self, container: usize) -> impl Iterator<Item = &str> {
-        let valid = self
-            .grants
-            .iter()
-            .filter(move |(_, only)| only.is_none_or(|only| only == container));
+        let valid = self.grants.iter().filter(move |(_, only)| only.is_none_or(|only| only == container));
         valid.map(|(grant, _)| grant.as_str())
     }
 
     pub fn holds_any(&self, container: usize, wanted: &[&str]) -> bool {
-        self.grants_in(container)
-            .any(|grant| grant == "DBA" || wanted.contains(&grant))
+        self.grants_in(container).any(|grant| grant == "DBA" || wanted.contains(&grant))
     }
 
     pub fn lives_in(&self, container: usize) -> bool {
@@ -93,31 +69,19 @@ impl User {
 impl Engine {
     pub fn login(&mut self, name: &str, password: &str, service: &str) -> Result<Context> {
         let name: Name = name.to_uppercase().into();
-        let is_connector = !self
-            .users
-            .get(&name)
-            .is_some_and(|user| user.holds_any(0, &[]));
+        let is_connector = !self.users.get(&name).is_some_and(|user| user.holds_any(0, &[]));
         if is_connector {
             self.counters.logins += 1;
             self.faults.admit()?;
         }
-        let is_reachable = |container: &usize| {
-            *container > 0 || !matches!(self.options.topology, Topology::RdsCdb(_))
-        };
+        let is_reachable = |container: &usize| *container > 0 || !matches!(self.options.topology, Topology::RdsCdb(_));
         let Some(container) = self.find_service(service).filter(is_reachable) else {
-            return fail(
-                12514,
-                "TNS:listener does not currently know of service requested in connect descriptor",
-            );
+            return fail(12514, "TNS:listener does not currently know of service requested in connect descriptor");
         };
         if !self.containers[container].is_open {
             return fail(1109, "database not open");
         }
-        let Some(user) = self
-            .users
-            .get_mut(&name)
-            .filter(|user| user.lives_in(container))
-        else {
+        let Some(user) = self.users.get_mut(&name).filter(|user| user.lives_in(container)) else {
             return raise(1017);
         };
         if user.failed_logins >= FAILED_LOGIN_ATTEMPTS {
@@ -130,20 +94,10 @@ impl Engine {
         }
         user.failed_logins = 0;
         if !user.holds_any(container, &["CREATE SESSION", "CONNECT"]) {
-            return fail(
-                1045,
-                format!("user {name} lacks CREATE SESSION privilege; logon denied"),
-            );
+            return fail(1045, format!("user {name} lacks CREATE SESSION privilege; logon denied"));
         }
         self.last_session += 1;
-        self.links.insert(
-            self.last_session,
-            Link {
-                thread: 1,
-                is_connector,
-                interrupter: Interrupter::default(),
-            },
-        );
+        self.links.insert(self.last_session, Link { thread: 1, is_connector, interrupter: Interrupter::default() });
         Ok(Context {
             id: self.last_session,
             schema: name.clone(),
@@ -151,10 +105,7 @@ impl Engine {
             container,
             thread: 1,
             edition: self.containers[container].default_edition.clone(),
-            nls: Arc::new(Nls::new(
-                self.options.charset,
-                self.options.utc_offset_minutes,
-            )),
+            nls: Arc::new(Nls::new(self.options.charset, self.options.utc_offset_minutes)),
             savepoints: Vec::new(),
             miner: Miner::default(),
             is_connector,
@@ -166,19 +117,11 @@ impl Engine {
     }
 
     pub fn require_any(&self, context: &Context, wanted: &[&str]) -> Result<()> {
-        if self.holds_any(context, wanted) {
-            Ok(())
-        } else {
-            raise(1031)
-        }
+        if self.holds_any(context, wanted) { Ok(()) } else { raise(1031) }
     }
 
     pub fn require_ownership(&self, context: &Context, owner: &Name) -> Result<()> {
-        if *owner == context.user {
-            Ok(())
-        } else {
-            self.require_any(context, &[])
-        }
+        if *owner == context.user { Ok(()) } else { self.require_any(context, &[]) }
     }
 
     pub fn may_read(&self, context: &Context, table: &Table) -> bool {
@@ -194,36 +137,18 @@ impl Engine {
         let password = parser.password()?;
         let is_common = self.options.topology.is_cdb() && context.container == 0;
         if is_common != name.starts_with("C##") && self.options.topology.is_cdb() {
-            return fail(
-                if is_common { 65096 } else { 65094 },
-                "invalid common or local user or role name",
-            );
+            return fail(if is_common { 65096 } else { 65094 }, "invalid common or local user or role name");
         }
         if self.users.contains_key(&name) {
-            return fail(
-                1920,
-                format!("user name '{name}' conflicts with another user or role name"),
-            );
+            return fail(1920, format!("user name '{name}' conflicts with another user or role name"));
         }
         let container = (!is_common).then_some(context.container);
-        self.users.insert(
-            name,
-            User {
-                password,
-                container,
-                container_data: false,
-                ..User::granted(&[])
-            },
-        );
+        self.users.insert(name, User { password, container, container_data: false, ..User::granted(&[]) });
         Ok(())
     }
 
     fn user_mut(&mut self, context: &Context, name: &str) -> Result<&mut User> {
-        match self
-            .users
-            .get_mut(name)
-            .filter(|user| user.lives_in(context.container))
-        {
+        match self.users.get_mut(name).filter(|user| user.lives_in(context.container)) {
             Some(user) => Ok(user),
             None => fail(1917, format!("user or role '{name}' does not exist")),
         }
@@ -251,12 +176,7 @@ impl Engine {
     }
 
     /// GRANT or REVOKE.
-    pub(super) fn change_grants(
-        &mut self,
-        context: &Context,
-        parser: &mut Parser,
-        is_grant: bool,
-    ) -> Result<()> {
+    pub(super) fn change_grants(&mut self, context: &Context, parser: &mut Parser, is_grant: bool) -> Result<()> {
         let preposition = if is_grant { "TO" } else { "FROM" };
         let mut rights = parser.list(|parser| {
             let mut words = vec![parser.word()?];
@@ -278,15 +198,11 @@ impl Engine {
                 Err(_) if is_sys_object(&name.name) => format!("SYS.{}", name.name),
                 Err(error) => return Err(error),
             };
-            rights = rights
-                .iter()
-                .map(|right| format!("{right} ON {object}"))
-                .collect();
+            rights = rights.iter().map(|right| format!("{right} ON {object}")).collect();
         }
         parser.expect(preposition)?;
         let grantees = parser.list(Parser::word)?;
-        let everywhere =
-            parser.eat_any(&["CONTAINER = ALL", "CONTAINER = CURRENT"]) == Some("CONTAINER = ALL");
+        let everywhere = parser.eat_any(&["CONTAINER = ALL", "CONTAINER = CURRENT"]) == Some("CONTAINER = ALL");
         parser.finish()?;
         if everywhere && (context.container > 0 || !self.options.topology.is_cdb()) {
             return fail(65050, "common DDLs only allowed in root");
@@ -294,11 +210,7 @@ impl Engine {
         for grantee in grantees {
             let grants = &mut self.user_mut(context, &grantee)?.grants;
             if is_grant {
-                grants.extend(
-                    rights
-                        .iter()
-                        .map(|right| (right.clone(), (!everywhere).then_some(context.container))),
-                );
+                grants.extend(rights.iter().map(|right| (right.clone(), (!everywhere).then_some(context.container))));
             } else {
                 grants.retain(|(grant, _)| !rights.contains(grant));
             }
@@ -316,9 +228,7 @@ impl Engine {
         if !is_sys_object(object) {
             return raise(942);
         }
-        self.user_mut(context, grantee)?
-            .grants
-            .push((format!("{right} ON SYS.{object}"), None));
+        self.user_mut(context, grantee)?.grants.push((format!("{right} ON SYS.{object}"), None));
         Ok(())
     }
 }

@@ -60,22 +60,13 @@ impl Pass {
         let known = match self.dictionary {
             Dictionary::None => None,
             Dictionary::Online => self.catalog.current(change.table.id),
-            Dictionary::Redo { scn: built, .. }
-                if self.has_option(DDL_DICT_TRACKING) && scn >= built =>
-            {
+            Dictionary::Redo { scn: built, .. } if self.has_option(DDL_DICT_TRACKING) && scn >= built => {
                 return Knowledge::Exact(&change.table);
             }
             Dictionary::Redo { scn: built, .. } => self.catalog.at(change.table.id, built),
         };
-        match known.filter(|table| {
-            table
-                .segments
-                .iter()
-                .any(|segment| segment.object == change.object)
-        }) {
-            Some(table)
-                if table.version == change.table.version && table.original_name.is_none() =>
-            {
+        match known.filter(|table| table.segments.iter().any(|segment| segment.object == change.object)) {
+            Some(table) if table.version == change.table.version && table.original_name.is_none() => {
                 Knowledge::Exact(table)
             }
             Some(table) => Knowledge::OtherVersion(table),
@@ -109,9 +100,7 @@ fn pieces(text: &str, charset: Charset) -> Vec<Value> {
     }
     text.as_bytes()
         .chunks(PIECE)
-        .map(|bytes| {
-            str::from_utf8(bytes).map_or_else(|_| Value::Fragment(bytes.into()), Value::from)
-        })
+        .map(|bytes| str::from_utf8(bytes).map_or_else(|_| Value::Fragment(bytes.into()), Value::from))
         .collect()
 }
 
@@ -119,21 +108,13 @@ impl Contents {
     fn mine(&mut self, record: &Record) -> Result<()> {
         let knowledge = match &record.body {
             Body::Change(change) => self.pass.knowledge(record.stamp.scn, change),
-            Body::Ddl(ddl)
-                if !ddl.has_supplemental_data && self.pass.has_option(DDL_DICT_TRACKING) =>
-            {
+            Body::Ddl(ddl) if !ddl.has_supplemental_data && self.pass.has_option(DDL_DICT_TRACKING) => {
                 return fail(1347, "Supplemental log data no longer found");
             }
             _ => Knowledge::Unknown,
         };
-        let mut mined = Mined {
-            pass: &self.pass,
-            record,
-            knowledge,
-            redo: Value::Null,
-            undo: Value::Null,
-            is_continued: false,
-        };
+        let mut mined =
+            Mined { pass: &self.pass, record, knowledge, redo: Value::Null, undo: Value::Null, is_continued: false };
         // Most records can be judged before their text is made.
         let needs_text = std::cell::Cell::new(false);
         let early = self.filter.holds(
@@ -160,13 +141,8 @@ impl Contents {
         for piece in 1..=count {
             (mined.redo, mined.undo) = (redo.next().into(), undo.next().into());
             mined.is_continued = piece < count;
-            if !needs_text.get()
-                || self
-                    .filter
-                    .holds(&|slot| self.fields[slot](&mined), &self.pass.nls)?
-            {
-                self.ready
-                    .push_back(self.fields.iter().map(|field| field(&mined)).collect());
+            if !needs_text.get() || self.filter.holds(&|slot| self.fields[slot](&mined), &self.pass.nls)? {
+                self.ready.push_back(self.fields.iter().map(|field| field(&mined)).collect());
             }
         }
         Ok(())
@@ -190,16 +166,8 @@ impl Iterator for Contents {
 fn missing_row(log: &Log, start: Scn) -> Arc<Record> {
     let mut began = log.first;
     began.scn = began.scn.max(start);
-    let origin = Arc::new(Origin {
-        container: 0,
-        xid: Xid::default(),
-        began,
-        user: "UNKNOWN".into(),
-    });
-    Arc::new(Record {
-        thread: log.id.thread,
-        ..Record::new(began, origin, Body::Missing, false)
-    })
+    let origin = Arc::new(Origin { container: 0, xid: Xid::default(), began, user: "UNKNOWN".into() });
+    Arc::new(Record { thread: log.id.thread, ..Record::new(began, origin, Body::Missing, false) })
 }
 
 impl Planner<'_> {
@@ -207,20 +175,11 @@ impl Planner<'_> {
         let Self { engine, context } = self;
         engine.require_any(context, &["LOGMINING"])?;
         let Some(window) = context.miner.window else {
-            return fail(
-                1306,
-                "dbms_logmnr.start_logmnr() must be invoked before selecting from v$logmnr_contents",
-            );
+            return fail(1306, "dbms_logmnr.start_logmnr() must be invoked before selecting from v$logmnr_contents");
         };
         context.miner.check_files(&engine.redo, 310)?;
-        let records = self.records(
-            window,
-            &Region::accepted_by(
-                &filter,
-                wanted,
-                &["SCN", "THREAD#", "RS_ID", "RBASQN", "RBABLK"],
-            ),
-        );
+        let records = self
+            .records(window, &Region::accepted_by(&filter, wanted, &["SCN", "THREAD#", "RS_ID", "RBASQN", "RBABLK"]));
         if matches!(context.miner.dictionary, Dictionary::Online)
             && let Some(closed) = records
                 .iter()
@@ -270,40 +229,20 @@ impl Planner<'_> {
     fn records(self, window: Window, regions: &[Region]) -> Vec<Arc<Record>> {
         let Self { engine, context } = self;
         let range = window.range.start..=window.range.end;
-        let mut records: Vec<_> = context
-            .miner
-            .holes(&engine.redo)
-            .iter()
-            .map(|log| missing_row(log, window.range.start))
-            .collect();
+        let mut records: Vec<_> =
+            context.miner.holes(&engine.redo).iter().map(|log| missing_row(log, window.range.start)).collect();
         for (file, log) in context.miner.files_read(&engine.redo) {
             let is_shown = |record: &&Arc<Record>| {
                 range.contains(&record.stamp.scn)
                     && (context.container == 0 || record.origin.container == context.container)
                     && (file.destination.is_none() || !matches!(record.body, Body::PhantomRollback))
             };
-            for chunk in log
-                .chunks
-                .iter()
-                .filter(|chunk| chunk.low <= *range.end() && chunk.high >= *range.start())
-            {
+            for chunk in log.chunks.iter().filter(|chunk| chunk.low <= *range.end() && chunk.high >= *range.start()) {
                 let last = chunk.records[chunk.records.len() - 1].address;
-                let first = if chunk.has_phantom {
-                    Default::default()
-                } else {
-                    chunk.records[0].address
-                };
+                let first = if chunk.has_phantom { Default::default() } else { chunk.records[0].address };
                 let extremes = [
                     (chunk.low.into(), chunk.high.into()),
-                    (
-                        if chunk.has_threadless {
-                            0
-                        } else {
-                            log.id.thread
-                        }
-                        .into(),
-                        log.id.thread.into(),
-                    ),
+                    (if chunk.has_threadless { 0 } else { log.id.thread }.into(), log.id.thread.into()),
                     (first.text(), last.text()),
                     (first.sequence.into(), last.sequence.into()),
                     (first.block.into(), last.block.into()),

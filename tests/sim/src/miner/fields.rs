@@ -11,11 +11,7 @@ pub(super) type Field = fn(&Mined) -> Value;
 pub(super) fn find(column: &str) -> Field {
     match column {
         "SCN" => |row| row.record.stamp.scn.into(),
-        "COMMIT_SCN" | "CSCN" => |row| {
-            matches!(row.record.body, Body::Commit)
-                .then_some(row.record.stamp.scn)
-                .into()
-        },
+        "COMMIT_SCN" | "CSCN" => |row| matches!(row.record.body, Body::Commit).then_some(row.record.stamp.scn).into(),
         "TIMESTAMP" => |row| row.record.stamp.time.into(),
         "XID" | "PXID" => |row| row.xid().bytes()[..].into(),
         "XIDUSN" | "PXIDUSN" => |row| row.xid().segment.into(),
@@ -32,20 +28,9 @@ pub(super) fn find(column: &str) -> Field {
         "TABLE_SPACE" => |row| row.change().map(|_| "USERS").into(),
         "ROW_ID" => |row| row.row_id().into(),
         "USERNAME" => |row| {
-            if row.has_seen_start() {
-                (&row.record.origin.user).into()
-            } else {
-                "UNKNOWN".into()
-            }
+            if row.has_seen_start() { (&row.record.origin.user).into() } else { "UNKNOWN".into() }
         },
-        "THREAD#" => |row| {
-            if matches!(row.record.body, Body::EmptyCommit) {
-                0
-            } else {
-                row.record.thread
-            }
-            .into()
-        },
+        "THREAD#" => |row| if matches!(row.record.body, Body::EmptyCommit) { 0 } else { row.record.thread }.into(),
         "SEQUENCE#" => |_| 1.into(),
         "RS_ID" => |row| row.address().text(),
         "RBASQN" => |row| row.address().sequence.into(),
@@ -54,11 +39,7 @@ pub(super) fn find(column: &str) -> Field {
         "SSN" => |row| row.address().ordinal.into(),
         "DATA_OBJ#" => |row| row.object().into(),
         "DATA_OBJV#" => |row| row.table().map_or(0, |table| table.version).into(),
-        "DATA_OBJD#" => |row| {
-            row.change()
-                .map_or(0, |change| change.row_id.data_object)
-                .into()
-        },
+        "DATA_OBJD#" => |row| row.change().map_or(0, |change| change.row_id.data_object).into(),
         "SQL_REDO" => |row| row.redo.clone(),
         "SQL_UNDO" => |row| row.undo.clone(),
         "CSF" => |row| u8::from(row.is_continued).into(),
@@ -68,17 +49,9 @@ pub(super) fn find(column: &str) -> Field {
             Body::Ddl(ddl) => (&ddl.edition).into(),
             _ => Value::Null,
         },
-        "SRC_CON_ID" => |row| {
-            row.container()
-                .filter(|_| row.pass.has_dictionary())
-                .map(|(id, ..)| *id)
-                .into()
-        },
+        "SRC_CON_ID" => |row| row.container().filter(|_| row.pass.has_dictionary()).map(|(id, ..)| *id).into(),
         "SRC_CON_NAME" => |row| {
-            row.container()
-                .filter(|(id, ..)| *id > 0 && row.pass.has_dictionary())
-                .map(|(_, name, _)| name)
-                .into()
+            row.container().filter(|(id, ..)| *id > 0 && row.pass.has_dictionary()).map(|(_, name, _)| name).into()
         },
         "SRC_CON_UID" | "SRC_CON_DBID" => |row| row.container().map(|(.., uid)| *uid).into(),
         "CON_ID" => |row| row.pass.own_container.into(),
@@ -103,8 +76,7 @@ impl Mined<'_> {
     }
 
     fn container(&self) -> Option<&(u32, crate::sql::Name, u32)> {
-        (!matches!(self.record.body, Body::Missing))
-            .then(|| &self.pass.containers[self.record.origin.container])
+        (!matches!(self.record.body, Body::Missing)).then(|| &self.pass.containers[self.record.origin.container])
     }
 
     fn has_seen_start(&self) -> bool {
@@ -114,24 +86,16 @@ impl Mined<'_> {
     /// Undo does not name its transaction's sequence, so LogMiner needs to have read the start.
     fn xid(&self) -> Xid {
         let xid = self.record.origin.xid;
-        let is_undo = matches!(self.record.body, Body::Rollback)
-            || self.change().is_some_and(|change| change.is_undo);
+        let is_undo = matches!(self.record.body, Body::Rollback) || self.change().is_some_and(|change| change.is_undo);
         if self.record.partial_xid || is_undo && !self.has_seen_start() {
-            Xid {
-                sequence: u32::MAX,
-                ..xid
-            }
+            Xid { sequence: u32::MAX, ..xid }
         } else {
             xid
         }
     }
 
     fn address(&self) -> Address {
-        if matches!(self.record.body, Body::PhantomRollback) {
-            Address::default()
-        } else {
-            self.record.address
-        }
+        if matches!(self.record.body, Body::PhantomRollback) { Address::default() } else { self.record.address }
     }
 
     fn row_id(&self) -> String {
@@ -152,10 +116,7 @@ impl Mined<'_> {
 
     /// A dropped partition of a table that still exists has no name at all.
     fn is_nameless(&self) -> bool {
-        self.pass.has_dictionary()
-            && self
-                .table()
-                .is_some_and(|table| table.partition_column.is_some())
+        self.pass.has_dictionary() && self.table().is_some_and(|table| table.partition_column.is_some())
     }
 
     fn owner(&self) -> Value {
@@ -171,9 +132,7 @@ impl Mined<'_> {
     fn table_name(&self) -> Value {
         match (&self.record.body, self.knowledge) {
             (_, Knowledge::Exact(table) | Knowledge::OtherVersion(table)) => (&table.name).into(),
-            (Body::Change(change), _) if !self.is_nameless() => {
-                format!("OBJ# {}", change.object).into()
-            }
+            (Body::Change(change), _) if !self.is_nameless() => format!("OBJ# {}", change.object).into(),
             (Body::Ddl(ddl), _) => ddl.table.as_ref().map(|table| &table.name).into(),
             (Body::Dictionary { .. }, _) => "OBJ$".into(),
             _ => Value::Null,
@@ -182,13 +141,7 @@ impl Mined<'_> {
 
     fn segment_name(&self) -> Value {
         let partition = self.change().and_then(|change| {
-            change
-                .table
-                .segments
-                .iter()
-                .find(|segment| segment.object == change.object)?
-                .partition
-                .as_ref()
+            change.table.segments.iter().find(|segment| segment.object == change.object)?.partition.as_ref()
         });
         match (self.table_name(), partition) {
             (Value::Text(table), Some(partition)) => format!("{table},{partition}").into(),
@@ -215,26 +168,14 @@ impl Mined<'_> {
         match &change.piece {
             Piece::Internal => (0, "INTERNAL"),
             _ if !change.table.is_minable() => (255, "UNSUPPORTED"),
-            Piece::Insert {
-                is_direct: true, ..
-            } => (1, "DIRECT INSERT"),
+            Piece::Insert { is_direct: true, .. } => (1, "DIRECT INSERT"),
             Piece::Insert { .. } => (1, "INSERT"),
             Piece::Delete { .. } => (2, "DELETE"),
             Piece::Update { .. } => (3, "UPDATE"),
-            Piece::Locator { .. }
-                if self.pass.has_option(NO_SQL_DELIMITER) || !self.is_decoded() =>
-            {
-                (9, "INTERNAL")
-            }
+            Piece::Locator { .. } if self.pass.has_option(NO_SQL_DELIMITER) || !self.is_decoded() => (9, "INTERNAL"),
             Piece::Locator { .. } => (9, "SEL_LOB_LOCATOR"),
-            Piece::Lob {
-                call: LobCall::Write { .. },
-                ..
-            } => (10, "LOB_WRITE"),
-            Piece::Lob {
-                call: LobCall::Trim(_),
-                ..
-            } => (11, "LOB_TRIM"),
+            Piece::Lob { call: LobCall::Write { .. }, .. } => (10, "LOB_WRITE"),
+            Piece::Lob { call: LobCall::Trim(_), .. } => (11, "LOB_TRIM"),
             Piece::Lob { .. } => (29, "LOB_ERASE"),
             Piece::XmlBegin { .. } => (68, "XML DOC BEGIN"),
             Piece::XmlWrite { .. } => (70, "XML DOC WRITE"),
@@ -249,42 +190,30 @@ impl Mined<'_> {
     fn status(&self) -> (u16, &'static str) {
         let change = match &self.record.body {
             Body::Start { is_ddl: true } => return (0, " DDL"),
-            Body::Dictionary {
-                is_supported: false,
-            } => return (2, ""),
+            Body::Dictionary { is_supported: false } => return (2, ""),
             Body::Missing => return (1291, "Missing log file(s)"),
             Body::Ddl(ddl) if ddl.is_internal => return (0, "INTERNAL DDL (PlSql=0 RecDep=1)"),
             Body::Ddl(_) => return (0, "USER DDL (PlSql=0 RecDep=0)"),
             Body::Change(change) => change,
             _ => return (0, ""),
         };
-        let is_clob =
-            |column: &usize| change.table.column(*column).kind == Type::Xml { as_clob: true };
+        let is_clob = |column: &usize| change.table.column(*column).kind == Type::Xml { as_clob: true };
         match (&change.piece, self.knowledge) {
             (Piece::Internal, _) => (0, ""),
             _ if !change.table.is_minable() => (2, ""),
             (_, Knowledge::Unknown) => (2, "Dictionary Mismatch"),
             (_, Knowledge::OtherVersion(_)) => (2, "Dictionary Version Mismatch"),
             _ if !change.has_supplemental_data => (3, "no supplemental log data found"),
-            (Piece::Update { set, .. }, _)
-                if set
-                    .columns
-                    .iter()
-                    .any(|id| change.table.column(*id).kind.is_long()) =>
-            {
+            (Piece::Update { set, .. }, _) if set.columns.iter().any(|id| change.table.column(*id).kind.is_long()) => {
                 (2, "")
             }
             (Piece::Locator { .. }, _) if self.pass.has_option(NO_SQL_DELIMITER) => (0, ""),
             (Piece::Locator { .. } | Piece::Lob { .. }, _) => (2, "LOB sql_redo not re-executable"),
             (Piece::XmlEnd { column }, _) if is_clob(column) => (5, ""),
-            (Piece::XmlBegin { column, .. } | Piece::XmlWrite { column, .. }, _)
-                if is_clob(column) =>
-            {
+            (Piece::XmlBegin { column, .. } | Piece::XmlWrite { column, .. }, _) if is_clob(column) => {
                 (5, "XML sql_redo needs assembly")
             }
-            (Piece::XmlBegin { .. } | Piece::XmlWrite { .. }, _) => {
-                (2, "XML sql_redo not re-executable")
-            }
+            (Piece::XmlBegin { .. } | Piece::XmlWrite { .. }, _) => (2, "XML sql_redo not re-executable"),
             _ => (0, ""),
         }
     }

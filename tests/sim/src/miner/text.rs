@@ -21,11 +21,7 @@ pub(super) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(mined: &'a Mined<'a>, out: &'a mut String) -> Self {
-        Self {
-            mined,
-            out,
-            prefix: "",
-        }
+        Self { mined, out, prefix: "" }
     }
 
     fn put<const N: usize>(&mut self, parts: [&str; N]) {
@@ -70,38 +66,21 @@ impl<'a> Writer<'a> {
     }
 
     pub fn undo(mut self) {
-        let Some(change) = self
-            .mined
-            .change()
-            .filter(|change| !change.is_undo && change.table.is_minable())
-        else {
+        let Some(change) = self.mined.change().filter(|change| !change.is_undo && change.table.is_minable()) else {
             return;
         };
         let scalars = |ids: &mut dyn Iterator<Item = ColumnId>| {
-            ids.filter(|id| !change.table.column(*id).kind.is_large())
-                .collect()
+            ids.filter(|id| !change.table.column(*id).kind.is_large()).collect()
         };
         match &change.piece {
             Piece::Insert { row, .. } => {
                 let columns = scalars(&mut change.table.data_columns().map(|column| column.id));
-                self.delete(&Terms {
-                    row: row.clone(),
-                    columns,
-                });
+                self.delete(&Terms { row: row.clone(), columns });
             }
             Piece::Delete { filter } => self.insert(&filter.row),
             Piece::Update { set, filter } => {
-                let old = Terms {
-                    row: filter.row.clone(),
-                    columns: scalars(&mut set.columns.iter().copied()),
-                };
-                self.update(
-                    &old,
-                    &Terms {
-                        row: set.row.clone(),
-                        columns: filter.columns.clone(),
-                    },
-                );
+                let old = Terms { row: filter.row.clone(), columns: scalars(&mut set.columns.iter().copied()) };
+                self.update(&old, &Terms { row: set.row.clone(), columns: filter.columns.clone() });
             }
             _ => {}
         }
@@ -114,52 +93,26 @@ impl<'a> Writer<'a> {
             Piece::Update { set, filter } => self.update(set, filter),
             Piece::Delete { filter } => self.delete(filter),
             _ if !self.mined.is_decoded() => {}
-            Piece::Locator { column, filter } if !is_self_contained => {
-                self.locator(*column, filter, "")
-            }
-            Piece::Lob {
-                column,
-                filter,
-                call,
-            } if is_self_contained => {
+            Piece::Locator { column, filter } if !is_self_contained => self.locator(*column, filter, ""),
+            Piece::Lob { column, filter, call } if is_self_contained => {
                 self.locator(*column, filter, " e_len NUMBER; \n");
                 self.put(["\n\n"]);
                 self.lob_call(*column, call);
                 self.put(["\nEND;\n\n"]);
             }
             Piece::Lob { column, call, .. } => self.lob_call(*column, call),
-            Piece::XmlBegin { column, filter } => {
-                self.xml_begin(self.table().column(*column), filter)
-            }
+            Piece::XmlBegin { column, filter } => self.xml_begin(self.table().column(*column), filter),
             Piece::XmlWrite { column, data } => self.xml_write(self.table().column(*column), data),
-            Piece::ExtendedBegin { column, filter } => {
-                self.extended_begin(self.table().column(*column), filter)
-            }
+            Piece::ExtendedBegin { column, filter } => self.extended_begin(self.table().column(*column), filter),
             Piece::ExtendedWrite { column, data } => {
-                let (buffer, quote) = if self.table().column(*column).kind.is_national() {
-                    ("buf_nc", "''")
-                } else {
-                    ("buf_c", "'")
-                };
-                self.put([
-                    "\n ",
-                    buffer,
-                    " := ",
-                    quote,
-                    data.as_str().unwrap_or_default(),
-                    quote,
-                ]);
-                self.put([
-                    "; \n DBMS_LOB.WriteAppend(TempLob, LENGTH(",
-                    buffer,
-                    "), ",
-                    buffer,
-                    "); \n ",
-                ]);
+                let (buffer, quote) =
+                    if self.table().column(*column).kind.is_national() { ("buf_nc", "''") } else { ("buf_c", "'") };
+                self.put(["\n ", buffer, " := ", quote, data.as_str().unwrap_or_default(), quote]);
+                self.put(["; \n DBMS_LOB.WriteAppend(TempLob, LENGTH(", buffer, "), ", buffer, "); \n "]);
             }
-            Piece::ExtendedEnd => self.put([
-                " execute immediate Stmt using TempLob;\n DBMS_LOB.FreeTemporary(TempLob);\nEND;",
-            ]),
+            Piece::ExtendedEnd => {
+                self.put([" execute immediate Stmt using TempLob;\n DBMS_LOB.FreeTemporary(TempLob);\nEND;"])
+            }
             Piece::Internal | Piece::Locator { .. } | Piece::XmlEnd { .. } => {}
         }
     }
@@ -169,11 +122,7 @@ impl<'a> Writer<'a> {
             Knowledge::Exact(table) | Knowledge::OtherVersion(table) => {
                 self.put(["\"", &table.owner, "\".\"", &table.name, "\""])
             }
-            Knowledge::Unknown => self.put([
-                "\"UNKNOWN\".\"OBJ# ",
-                &self.change().object.to_string(),
-                "\"",
-            ]),
+            Knowledge::Unknown => self.put(["\"UNKNOWN\".\"OBJ# ", &self.change().object.to_string(), "\""]),
         }
     }
 
@@ -190,28 +139,21 @@ impl<'a> Writer<'a> {
         if self.mined.is_decoded() {
             return self.put([self.prefix, "\"", &column.name, "\""]);
         }
-        let before = self
-            .table()
-            .columns
-            .iter()
-            .filter(|other| other.is_stored())
-            .take_while(|other| other.id != column.id);
+        let before =
+            self.table().columns.iter().filter(|other| other.is_stored()).take_while(|other| other.id != column.id);
         self.put(["\"COL ", &(before.count() + 1).to_string(), "\""]);
     }
 
     fn insert(&mut self, row: &Row) {
         let is_decoded = self.mined.is_decoded();
         let is_listed = |column: &&Column| {
-            column.is_stored()
-                && (!is_decoded || column.is_declared() && !matches!(column.kind, Type::Xml { .. }))
+            column.is_stored() && (!is_decoded || column.is_declared() && !matches!(column.kind, Type::Xml { .. }))
         };
         let mut columns: Vec<_> = self.table().columns.iter().filter(is_listed).collect();
         // A stored row ends at its last value.
         while !is_decoded
             && columns.len() > 1
-            && columns
-                .pop_if(|last| last.logged(row).is_null() && !last.kind.is_large())
-                .is_some()
+            && columns.pop_if(|last| last.logged(row).is_null() && !last.kind.is_large()).is_some()
         {}
         self.put(["insert into "]);
         self.table_name();
@@ -232,10 +174,7 @@ impl<'a> Writer<'a> {
     }
 
     fn columns_of<'t>(&self, terms: &'t Terms) -> impl Iterator<Item = &'a Column> + use<'a, 't> {
-        self.table()
-            .columns
-            .iter()
-            .filter(|column| terms.columns.contains(&column.id))
+        self.table().columns.iter().filter(|column| terms.columns.contains(&column.id))
     }
 
     fn update(&mut self, set: &Terms, filter: &Terms) {
@@ -257,10 +196,7 @@ impl<'a> Writer<'a> {
     fn delete(&mut self, filter: &Terms) {
         self.put(["delete from "]);
         self.aliased_table_name();
-        self.filter(
-            filter,
-            self.change().is_undo || !self.mined.pass.has_option(NO_ROWID_IN_STMT),
-        );
+        self.filter(filter, self.change().is_undo || !self.mined.pass.has_option(NO_ROWID_IN_STMT));
         self.end();
     }
 
@@ -320,11 +256,7 @@ impl<'a> Writer<'a> {
             }
             _ if kind == Type::Urowid => return self.put(["Unsupported Type"]),
             _ if kind.is_lob() && value.length() == 0 => {
-                return self.put([if kind == Type::Blob {
-                    "EMPTY_BLOB()"
-                } else {
-                    "EMPTY_CLOB()"
-                }]);
+                return self.put([if kind == Type::Blob { "EMPTY_BLOB()" } else { "EMPTY_CLOB()" }]);
             }
             Value::Text(text) if matches!(kind, Type::Xml { .. }) => {
                 return self.put(["XMLType('", &text.replace('\'', "''"), "')"]);
@@ -382,10 +314,7 @@ impl<'a> Writer<'a> {
                     Value::Text(text) => self.quoted(text),
                     _ => self.hex(&data.bytes().unwrap_or_default()),
                 }
-                format!(
-                    "; \n  dbms_lob.write(loc_{suffix}, {}, {offset}, buf_{suffix});",
-                    data.length()
-                )
+                format!("; \n  dbms_lob.write(loc_{suffix}, {}, {offset}, buf_{suffix});", data.length())
             }
             LobCall::Trim(length) => format!("  dbms_lob.trim(loc_{suffix}, {length});"),
             LobCall::Erase { amount, offset } => {
@@ -412,12 +341,7 @@ impl<'a> Writer<'a> {
     fn xml_write(&mut self, column: &Column, data: &Value) {
         match data {
             Value::Text(text) if column.kind == (Type::Xml { as_clob: true }) => self.put([text]),
-            Value::Text(text) => self.put([
-                "XML_REDO := '",
-                text,
-                "'\n amount: ",
-                &text.len().to_string(),
-            ]),
+            Value::Text(text) => self.put(["XML_REDO := '", text, "'\n amount: ", &text.len().to_string()]),
             // The closing quote is missing on a real database too.
             _ => self.put([
                 "XML_REDO := HEXTORAW('",

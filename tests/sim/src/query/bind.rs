@@ -32,15 +32,10 @@ impl Expr {
         match self {
             Self::Value(value) | Self::Literal(value) => value.natural_type(),
             Self::Slot(_, kind) | Self::Cast(_, kind) => *kind,
-            Self::Function {
-                function, operand, ..
-            } => function.result_type(*operand),
+            Self::Function { function, operand, .. } => function.result_type(*operand),
             Self::Case(branches, otherwise) => {
                 let mut results = branches.iter().map(|(_, result)| result);
-                results
-                    .find(|result| result.constant() != Some(&Value::Null))
-                    .unwrap_or(otherwise)
-                    .kind()
+                results.find(|result| result.constant() != Some(&Value::Null)).unwrap_or(otherwise).kind()
             }
             Self::Column(_) | Self::Call(..) => unreachable!("the expression is resolved"),
         }
@@ -49,12 +44,7 @@ impl Expr {
 
 impl<'a> Scope<'a> {
     pub fn new(planner: Planner<'a>) -> Self {
-        Self {
-            planner,
-            sources: Vec::new(),
-            slots: Vec::new(),
-            aggregates: Vec::new(),
-        }
+        Self { planner, sources: Vec::new(), slots: Vec::new(), aggregates: Vec::new() }
     }
 
     pub fn add_source(&mut self, name: Name, columns: Vec<(Name, Type)>) {
@@ -66,17 +56,8 @@ impl<'a> Scope<'a> {
     }
 
     pub fn wanted(&self, source: usize) -> Vec<Wanted> {
-        let slots = self
-            .slots
-            .iter()
-            .enumerate()
-            .filter(|(_, (of, _))| *of == source);
-        slots
-            .map(|(slot, (_, column))| Wanted {
-                slot,
-                column: column.clone(),
-            })
-            .collect()
+        let slots = self.slots.iter().enumerate().filter(|(_, (of, _))| *of == source);
+        slots.map(|(slot, (_, column))| Wanted { slot, column: column.clone() }).collect()
     }
 
     fn column(&mut self, wanted: &ObjectName) -> Result<Expr> {
@@ -86,10 +67,7 @@ impl<'a> Scope<'a> {
             .enumerate()
             .filter(|(_, (name, _))| wanted.owner.as_ref().is_none_or(|owner| owner == name))
             .filter_map(|(source, (_, columns))| {
-                Some((
-                    source,
-                    columns.iter().find(|(name, _)| *name == wanted.name)?.1,
-                ))
+                Some((source, columns.iter().find(|(name, _)| *name == wanted.name)?.1))
             });
         let Some((source, kind)) = found.next() else {
             return fail(904, format!("\"{}\": invalid identifier", wanted.name));
@@ -98,14 +76,10 @@ impl<'a> Scope<'a> {
             return fail(918, format!("column {} ambiguously defined", wanted.name));
         }
         let place = (source, wanted.name.clone());
-        let slot = self
-            .slots
-            .iter()
-            .position(|known| *known == place)
-            .unwrap_or_else(|| {
-                self.slots.push(place);
-                self.slots.len() - 1
-            });
+        let slot = self.slots.iter().position(|known| *known == place).unwrap_or_else(|| {
+            self.slots.push(place);
+            self.slots.len() - 1
+        });
         Ok(Expr::Slot(slot, kind))
     }
 
@@ -123,23 +97,15 @@ impl<'a> Scope<'a> {
                 }
             }
             Expr::Case(branches, otherwise) => {
-                let branches = branches
-                    .iter()
-                    .map(|(when, then)| Ok((self.condition(when)?, self.expression(then)?)));
-                Expr::Case(
-                    branches.collect::<Result<_>>()?,
-                    self.expression(otherwise)?.into(),
-                )
+                let branches = branches.iter().map(|(when, then)| Ok((self.condition(when)?, self.expression(then)?)));
+                Expr::Case(branches.collect::<Result<_>>()?, self.expression(otherwise)?.into())
             }
             resolved => resolved.clone(),
         })
     }
 
     fn expressions(&mut self, expressions: &[Expr]) -> Result<Vec<Expr>> {
-        expressions
-            .iter()
-            .map(|expression| self.expression(expression))
-            .collect()
+        expressions.iter().map(|expression| self.expression(expression)).collect()
     }
 
     fn call(&mut self, name: &Name, arguments: &[Expr]) -> Result<Expr> {
@@ -149,54 +115,28 @@ impl<'a> Scope<'a> {
             return fail(932, "inconsistent datatypes: expected CHAR got LONG");
         }
         if ["COUNT", "MIN", "MAX", "SUM"].contains(&&**name) && arguments.len() == 1 {
-            self.aggregates
-                .push((self.slots.len(), name.clone(), arguments.remove(0)));
+            self.aggregates.push((self.slots.len(), name.clone(), arguments.remove(0)));
             self.slots.push((NO_SOURCE, name.clone()));
-            return Ok(Expr::Slot(
-                self.slots.len() - 1,
-                if name.starts_with('M') {
-                    operand
-                } else {
-                    Type::NUMBER
-                },
-            ));
+            return Ok(Expr::Slot(self.slots.len() - 1, if name.starts_with('M') { operand } else { Type::NUMBER }));
         }
         if let Some(value) = self.planner.environment(name, &arguments)? {
             return Ok(Expr::Value(value));
         }
         let function = Function::find(name, arguments.len())?;
-        let mask = match arguments
-            .get(1)
-            .and_then(Expr::constant)
-            .and_then(Value::as_str)
-        {
+        let mask = match arguments.get(1).and_then(Expr::constant).and_then(Value::as_str) {
             Some(mask) if function.takes_mask(operand) => Some(Mask::new(mask)?),
             _ => None,
         };
-        let is_constant = arguments
-            .iter()
-            .all(|argument| argument.constant().is_some());
-        let call = Expr::Function {
-            function,
-            arguments,
-            operand,
-            mask,
-        };
-        Ok(if is_constant {
-            Expr::Value(call.evaluate(&|_| Value::Null, self.planner.nls())?)
-        } else {
-            call
-        })
+        let is_constant = arguments.iter().all(|argument| argument.constant().is_some());
+        let call = Expr::Function { function, arguments, operand, mask };
+        Ok(if is_constant { Expr::Value(call.evaluate(&|_| Value::Null, self.planner.nls())?) } else { call })
     }
 
     pub(super) fn comparable(&mut self, expression: &Expr) -> Result<Expr> {
         let resolved = self.expression(expression)?;
         match resolved.kind() {
             kind if kind.is_long() => fail(997, "illegal use of LONG datatype"),
-            kind if !kind.is_comparable() => fail(
-                932,
-                format!("inconsistent datatypes: expected - got {kind:?}"),
-            ),
+            kind if !kind.is_comparable() => fail(932, format!("inconsistent datatypes: expected - got {kind:?}")),
             _ => Ok(resolved),
         }
     }
@@ -229,18 +169,10 @@ impl<'a> Scope<'a> {
             }
             Condition::In(left, list) => self.membership(left, list)?,
             Condition::InQuery(left, query) => {
-                let rows = self
-                    .planner
-                    .run(query)?
-                    .rows
-                    .map(|row| Ok(row?.into_iter().map(Expr::Value).collect()));
+                let rows = self.planner.run(query)?.rows.map(|row| Ok(row?.into_iter().map(Expr::Value).collect()));
                 self.membership(left, &rows.collect::<Result<Vec<_>>>()?)?
             }
-            Condition::Like {
-                text,
-                pattern,
-                escape,
-            } => Condition::Like {
+            Condition::Like { text, pattern, escape } => Condition::Like {
                 text: self.expression(text)?,
                 pattern: self.expression(pattern)?,
                 escape: self.expression(escape)?,
@@ -254,48 +186,27 @@ impl<'a> Scope<'a> {
     }
 
     fn conditions(&mut self, conditions: &[Condition]) -> Result<Vec<Condition>> {
-        conditions
-            .iter()
-            .map(|condition| self.condition(condition))
-            .collect()
+        conditions.iter().map(|condition| self.condition(condition)).collect()
     }
 
     fn membership(&mut self, left: &[Expr], list: &[Vec<Expr>]) -> Result<Condition> {
-        let left = left
-            .iter()
-            .map(|operand| self.comparable(operand))
-            .collect::<Result<Vec<_>>>()?;
+        let left = left.iter().map(|operand| self.comparable(operand)).collect::<Result<Vec<_>>>()?;
         let mut tuples = Vec::new();
         for tuple in list {
             let tuple = self.expressions(tuple)?.into_iter().zip(&left);
-            tuples.push(
-                tuple
-                    .map(|(item, subject)| self.adapt(item, subject))
-                    .collect::<Result<Vec<_>>>()?,
-            );
+            tuples.push(tuple.map(|(item, subject)| self.adapt(item, subject)).collect::<Result<Vec<_>>>()?);
         }
         let plain = |(item, subject): (&Expr, &Expr)| {
-            let needs_conversion = |value: &Value| {
-                matches!(subject.kind(), Type::Text { .. }) && value.as_str().is_none()
-            };
-            item.constant()
-                .filter(|value| !value.is_null() && !needs_conversion(value))
-                .cloned()
+            let needs_conversion =
+                |value: &Value| matches!(subject.kind(), Type::Text { .. }) && value.as_str().is_none();
+            item.constant().filter(|value| !value.is_null() && !needs_conversion(value)).cloned()
         };
-        if let Some(set) = tuples
-            .iter()
-            .map(|tuple| tuple.iter().zip(&left).map(plain).collect())
-            .collect()
-        {
+        if let Some(set) = tuples.iter().map(|tuple| tuple.iter().zip(&left).map(plain).collect()).collect() {
             return Ok(Condition::InSet(left, set));
         }
         let equalities = |tuple: Vec<Expr>| {
             let pairs = left.iter().cloned().zip(tuple);
-            Condition::All(
-                pairs
-                    .map(|(left, right)| Condition::Compare(left, &[Ordering::Equal], right))
-                    .collect(),
-            )
+            Condition::All(pairs.map(|(left, right)| Condition::Compare(left, &[Ordering::Equal], right)).collect())
         };
         Ok(Condition::Any(tuples.into_iter().map(equalities).collect()))
     }

@@ -16,12 +16,7 @@ const MOST_REGIONS: usize = 100_000;
 impl Region {
     /// Regions over `columns` outside of which `filter` is never true.
     pub fn accepted_by(filter: &Condition, wanted: &[Wanted], columns: &[&str]) -> Vec<Self> {
-        let slot = |name: &&str| {
-            wanted
-                .iter()
-                .find(|wanted| *wanted.column == **name)
-                .map(|wanted| wanted.slot)
-        };
+        let slot = |name: &&str| wanted.iter().find(|wanted| *wanted.column == **name).map(|wanted| wanted.slot);
         Self::of(filter, &columns.iter().map(slot).collect::<Vec<_>>())
     }
 
@@ -38,8 +33,7 @@ impl Region {
                 if let Some(value) = right.constant()
                     && let Some(column) = column(left, value)
                 {
-                    let bound =
-                        |beyond: Ordering| (!accepted.contains(&beyond)).then(|| value.clone());
+                    let bound = |beyond: Ordering| (!accepted.contains(&beyond)).then(|| value.clone());
                     region.0[column] = (bound(Ordering::Less), bound(Ordering::Greater));
                 }
                 vec![region]
@@ -61,25 +55,15 @@ impl Region {
                 regions
             }
             Condition::Any(parts) => {
-                let regions: Vec<_> = parts
-                    .iter()
-                    .flat_map(|part| Self::of(part, slots))
-                    .collect();
-                if regions.iter().any(Self::is_whole) {
-                    vec![whole]
-                } else {
-                    regions
-                }
+                let regions: Vec<_> = parts.iter().flat_map(|part| Self::of(part, slots)).collect();
+                if regions.iter().any(Self::is_whole) { vec![whole] } else { regions }
             }
             Condition::All(parts) => parts.iter().fold(vec![whole], |regions, part| {
                 let others = Self::of(part, slots);
                 if regions.len() * others.len() > MOST_REGIONS {
                     return regions;
                 }
-                regions
-                    .iter()
-                    .flat_map(|region| others.iter().filter_map(|other| region.intersect(other)))
-                    .collect()
+                regions.iter().flat_map(|region| others.iter().filter_map(|other| region.intersect(other))).collect()
             }),
             _ => vec![whole],
         }
@@ -90,39 +74,25 @@ impl Region {
     }
 
     fn intersect(&self, other: &Self) -> Option<Self> {
-        let bounds = self
-            .0
-            .iter()
-            .zip(&other.0)
-            .map(|((low, high), (other_low, other_high))| {
-                let low = low.iter().chain(other_low).max();
-                let high = high.iter().chain(other_high).min();
-                low.zip(high)
-                    .is_none_or(|(low, high)| low <= high)
-                    .then(|| (low.cloned(), high.cloned()))
-            });
+        let bounds = self.0.iter().zip(&other.0).map(|((low, high), (other_low, other_high))| {
+            let low = low.iter().chain(other_low).max();
+            let high = high.iter().chain(other_high).min();
+            low.zip(high).is_none_or(|(low, high)| low <= high).then(|| (low.cloned(), high.cloned()))
+        });
         bounds.collect::<Option<_>>().map(Self)
     }
 
     /// Whether a set of rows with these least and greatest values may reach into the region.
     pub fn overlaps(&self, extremes: &[(Value, Value)]) -> bool {
-        self.0
-            .iter()
-            .zip(extremes)
-            .all(|((low, high), (least, greatest))| {
-                low.as_ref().is_none_or(|low| low <= greatest)
-                    && high.as_ref().is_none_or(|high| least <= high)
-            })
+        self.0.iter().zip(extremes).all(|((low, high), (least, greatest))| {
+            low.as_ref().is_none_or(|low| low <= greatest) && high.as_ref().is_none_or(|high| least <= high)
+        })
     }
 
     /// The first and last key of an index on these columns that can lie in the region.
     pub(super) fn key_range(&self) -> (Vec<Value>, Vec<Value>) {
         let first = self.0.iter().map_while(|(low, _)| low.clone()).collect();
-        let last = self
-            .0
-            .iter()
-            .map(|(_, high)| high.clone().unwrap_or(Value::Null))
-            .collect();
+        let last = self.0.iter().map(|(_, high)| high.clone().unwrap_or(Value::Null)).collect();
         (first, last)
     }
 }

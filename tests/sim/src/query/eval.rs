@@ -11,12 +11,7 @@ impl Expr {
         match self {
             Self::Value(value) | Self::Literal(value) => Ok(value.clone()),
             Self::Slot(slot, _) => Ok(row(*slot)),
-            Self::Function {
-                function,
-                arguments,
-                operand,
-                mask,
-            } => {
+            Self::Function { function, arguments, operand, mask } => {
                 let mut values = [const { Value::Null }; 3];
                 for (value, argument) in values.iter_mut().zip(arguments) {
                     *value = argument.evaluate(row, nls)?;
@@ -24,17 +19,10 @@ impl Expr {
                 function.apply(values, *operand, mask.as_ref(), nls)
             }
             Self::Cast(operand, kind) => match (operand.evaluate(row, nls)?, kind) {
-                (
-                    Value::Text(text),
-                    Type::Text {
-                        length,
-                        national: false,
-                        ..
-                    },
-                ) => nls.store(text[..text.floor_char_boundary(*length)].into(), *kind),
-                (value, Type::Text { .. }) => {
-                    nls.store(nls.text(&value, operand.kind()).into(), *kind)
+                (Value::Text(text), Type::Text { length, national: false, .. }) => {
+                    nls.store(text[..text.floor_char_boundary(*length)].into(), *kind)
                 }
+                (value, Type::Text { .. }) => nls.store(nls.text(&value, operand.kind()).into(), *kind),
                 (value, _) => nls.store(value, *kind),
             },
             Self::Case(branches, otherwise) => {
@@ -59,8 +47,7 @@ impl Condition {
     fn truth(&self, row: Row, nls: &Nls) -> Result<Option<bool>> {
         Ok(match self {
             Self::Compare(left, accepted, right) => {
-                let (left, right) =
-                    nls.comparable(left.evaluate(row, nls)?, right.evaluate(row, nls)?)?;
+                let (left, right) = nls.comparable(left.evaluate(row, nls)?, right.evaluate(row, nls)?)?;
                 (!left.is_null() && !right.is_null()).then(|| accepted.contains(&left.cmp(&right)))
             }
             Self::InSet(left, set) if left.len() == 1 => {
@@ -68,30 +55,19 @@ impl Condition {
                 (!value[0].is_null()).then(|| set.contains(&value[..]))
             }
             Self::InSet(left, set) => {
-                let tuple = left
-                    .iter()
-                    .map(|operand| operand.evaluate(row, nls))
-                    .collect::<Result<Vec<_>>>()?;
+                let tuple = left.iter().map(|operand| operand.evaluate(row, nls)).collect::<Result<Vec<_>>>()?;
                 (!tuple.iter().any(Value::is_null)).then(|| set.contains(&tuple))
             }
-            Self::Like {
-                text,
-                pattern,
-                escape,
-            } => {
+            Self::Like { text, pattern, escape } => {
                 let as_text = |operand: &Expr| {
                     Ok(match operand.evaluate(row, nls)? {
                         value @ (Value::Text(_) | Value::Null) => value,
                         value => nls.text(&value, operand.kind()).into(),
                     })
                 };
-                let escape = as_text(escape)?
-                    .as_str()
-                    .and_then(|escape| escape.chars().next());
+                let escape = as_text(escape)?.as_str().and_then(|escape| escape.chars().next());
                 match (as_text(text)?, as_text(pattern)?) {
-                    (Value::Text(text), Value::Text(pattern)) => {
-                        Some(like(&text, &pattern, escape)?)
-                    }
+                    (Value::Text(text), Value::Text(pattern)) => Some(like(&text, &pattern, escape)?),
                     _ => None,
                 }
             }
@@ -121,10 +97,7 @@ fn like(text: &str, pattern: &str, escape: Option<char>) -> Result<bool> {
             _ if Some(first) == escape => match pattern.next() {
                 Some(next) if ['%', '_', first].contains(&next) => Some(next),
                 _ => {
-                    return fail(
-                        1424,
-                        "missing or illegal character after the escape character",
-                    );
+                    return fail(1424, "missing or illegal character after the escape character");
                 }
             },
             '%' => loop {

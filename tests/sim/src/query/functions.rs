@@ -13,24 +13,10 @@ pub(crate) struct Function {
     result: Option<Type>,
 }
 
-const NVARCHAR: Type = Type::Text {
-    length: 16_383,
-    in_chars: true,
-    padded: false,
-    national: true,
-};
+const NVARCHAR: Type = Type::Text { length: 16_383, in_chars: true, padded: false, national: true };
 
-const fn function(
-    name: &'static str,
-    fewest: usize,
-    most: usize,
-    result: Option<Type>,
-) -> Function {
-    Function {
-        name,
-        arguments: (fewest, most),
-        result,
-    }
+const fn function(name: &'static str, fewest: usize, most: usize, result: Option<Type>) -> Function {
+    Function { name, arguments: (fewest, most), result }
 }
 
 static FUNCTIONS: &[Function] = &[
@@ -73,11 +59,7 @@ static FUNCTIONS: &[Function] = &[
 impl Function {
     pub fn find(name: &str, arguments: usize) -> Result<&'static Self> {
         match FUNCTIONS.iter().find(|function| function.name == name) {
-            Some(function)
-                if (function.arguments.0..=function.arguments.1).contains(&arguments) =>
-            {
-                Ok(function)
-            }
+            Some(function) if (function.arguments.0..=function.arguments.1).contains(&arguments) => Ok(function),
             Some(_) => fail(909, format!("invalid number of arguments to {name}")),
             None => fail(904, format!("\"{name}\": invalid identifier")),
         }
@@ -85,15 +67,11 @@ impl Function {
 
     pub fn result_type(&self, operand: Type) -> Type {
         match (self.name, operand) {
-            ("+" | "-" | "*", Type::BinaryFloat | Type::BinaryDouble) | ("+", Type::Date) => {
-                operand
-            }
+            ("+" | "-" | "*", Type::BinaryFloat | Type::BinaryDouble) | ("+", Type::Date) => operand,
             ("+" | "-" | "*", _) | ("NVL" | "COALESCE", Type::Number { .. }) => Type::NUMBER,
             ("NVL" | "COALESCE", Type::Text { length, .. }) => Type::varchar(length.max(4000)),
             ("TO_CHAR", Type::Text { length, .. }) => Type::varchar(length * 3),
-            ("TO_CHAR", _) if !operand.is_lob() && !matches!(operand, Type::Raw(_)) => {
-                Type::varchar(75)
-            }
+            ("TO_CHAR", _) if !operand.is_lob() && !matches!(operand, Type::Raw(_)) => Type::varchar(75),
             ("RAWTOHEX", Type::Raw(length)) => Type::varchar(2 * length),
             _ => self.result.unwrap_or(operand),
         }
@@ -101,15 +79,8 @@ impl Function {
 
     /// Whether the second argument is a datetime format model.
     pub fn takes_mask(&self, operand: Type) -> bool {
-        let kind = if self.name == "TO_CHAR" {
-            operand
-        } else {
-            self.result.unwrap_or(Type::NUMBER)
-        };
-        matches!(
-            kind,
-            Type::Date | Type::Timestamp(_) | Type::TimestampTz(_) | Type::TimestampLtz(_)
-        )
+        let kind = if self.name == "TO_CHAR" { operand } else { self.result.unwrap_or(Type::NUMBER) };
+        matches!(kind, Type::Date | Type::Timestamp(_) | Type::TimestampTz(_) | Type::TimestampLtz(_))
     }
 
     pub fn apply(
@@ -123,10 +94,7 @@ impl Function {
         Ok(match self.name {
             "EMPTY_CLOB" => Value::Text("".into()),
             "EMPTY_BLOB" => Value::Raw([].into()),
-            "NVL" | "COALESCE" => [first, second, third]
-                .into_iter()
-                .find(|value| !value.is_null())
-                .unwrap_or_default(),
+            "NVL" | "COALESCE" => [first, second, third].into_iter().find(|value| !value.is_null()).unwrap_or_default(),
             "||" => (text(&first) + &text(&second)).into(),
             _ if first.is_null() => Value::Null,
             "+" | "-" | "*" | "MOD" => arithmetic(self.name, first, second, nls)?,
@@ -137,12 +105,7 @@ impl Function {
             "SUBSTR" => {
                 let skipped = second.as_u64().unwrap_or(1).saturating_sub(1) as usize;
                 let length = third.as_u64().map_or(usize::MAX, |length| length as usize);
-                text(&first)
-                    .chars()
-                    .skip(skipped)
-                    .take(length)
-                    .collect::<String>()
-                    .into()
+                text(&first).chars().skip(skipped).take(length).collect::<String>().into()
             }
             "RPAD" => {
                 let padding = third.as_str().unwrap_or(" ").chars().cycle();
@@ -157,9 +120,7 @@ impl Function {
             "RAWTOHEX" => const_hex::encode_upper(first.bytes().unwrap_or_default()).into(),
             "UNISTR" => unistr(&text(&first))?.into(),
             "SYS_EXTRACT_UTC" => match first {
-                Value::Zoned(..) | Value::Local(_) => {
-                    Value::Timestamp(first.utc().expect("it is a time"))
-                }
+                Value::Zoned(..) | Value::Local(_) => Value::Timestamp(first.utc().expect("it is a time")),
                 _ => return fail(30175, "invalid type given for an argument"),
             },
             "TO_CLOB" => Value::Text(text(&first).into()),
@@ -205,18 +166,9 @@ fn arithmetic(operator: &str, left: Value, right: Value, nls: &Nls) -> Result<Va
     })
 }
 
-fn to_char(
-    value: &Value,
-    format: &Value,
-    kind: Type,
-    mask: Option<&Mask>,
-    nls: &Nls,
-) -> Result<String> {
+fn to_char(value: &Value, format: &Value, kind: Type, mask: Option<&Mask>, nls: &Nls) -> Result<String> {
     if let Some(mask) = mask {
-        mask.require(
-            !matches!(value, Value::Date(_)),
-            matches!(value, Value::Zoned(..) | Value::Local(_)),
-        )?;
+        mask.require(!matches!(value, Value::Date(_)), matches!(value, Value::Zoned(..) | Value::Local(_)))?;
     } else if let Some(format) = format.as_str() {
         return match (value, format.to_uppercase().as_str()) {
             (Value::Number(number), "TM" | "TM9") => Ok(number.server_text(64)),
@@ -235,17 +187,11 @@ fn unistr(escaped: &str) -> Result<String> {
     let mut rest = escaped;
     while let Some((plain, after)) = rest.split_once('\\') {
         units.extend(plain.encode_utf16());
-        let (unit, length) = match after
-            .get(..4)
-            .and_then(|hex| u16::from_str_radix(hex, 16).ok())
-        {
+        let (unit, length) = match after.get(..4).and_then(|hex| u16::from_str_radix(hex, 16).ok()) {
             Some(unit) => (unit, 4),
             None if after.starts_with('\\') => (u16::from(b'\\'), 1),
             None => {
-                return fail(
-                    30186,
-                    "'\\' must be followed by four hexdecimal characters or another '\\'",
-                );
+                return fail(30186, "'\\' must be followed by four hexdecimal characters or another '\\'");
             }
         };
         units.push(unit);

@@ -29,20 +29,12 @@ impl Table {
     /// What a statement may name.
     pub fn selectable(&self) -> Vec<(Name, Type)> {
         let columns = self.columns.iter().filter(|column| column.is_declared());
-        columns
-            .map(|column| (column.name.clone(), column.kind))
-            .chain([("ROWID".into(), Type::Rowid)])
-            .collect()
+        columns.map(|column| (column.name.clone(), column.kind)).chain([("ROWID".into(), Type::Rowid)]).collect()
     }
 }
 
 impl TableScan {
-    pub fn new(
-        planner: Planner,
-        table: &Arc<Table>,
-        wanted: Vec<Wanted>,
-        width: usize,
-    ) -> Result<Self> {
+    pub fn new(planner: Planner, table: &Arc<Table>, wanted: Vec<Wanted>, width: usize) -> Result<Self> {
         let mut fields: Vec<_> = (0..width).map(|_| Field::Elsewhere).collect();
         for Wanted { slot, column } in &wanted {
             fields[*slot] = match table.columns.iter().position(|known| known.name == *column) {
@@ -50,38 +42,28 @@ impl TableScan {
                     let mut scope = Scope::new(planner);
                     scope.add_source(table.name.clone(), table.selectable());
                     let formula = scope.expression(formula)?;
-                    Field::Virtual(
-                        formula,
-                        Self::new(planner, table, scope.wanted(0), scope.width())?.into(),
-                    )
+                    Field::Virtual(formula, Self::new(planner, table, scope.wanted(0), scope.width())?.into())
                 }
                 Some(position) => Field::Column(position),
                 None => Field::RowId,
             };
         }
-        Ok(Self {
-            table: table.clone(),
-            wanted,
-            fields,
-            nls: planner.nls().clone(),
-        })
+        Ok(Self { table: table.clone(), wanted, fields, nls: planner.nls().clone() })
     }
 
     pub fn value(&self, stored: &Stored, slot: usize) -> Value {
         match &self.fields[slot] {
             Field::Column(position) => self.table.columns[*position].read(&stored.row).clone(),
             Field::RowId => self.table.row_id(stored).to_string().into(),
-            Field::Virtual(formula, inputs) => formula
-                .evaluate(&|slot| inputs.value(stored, slot), &self.nls)
-                .unwrap_or_default(),
+            Field::Virtual(formula, inputs) => {
+                formula.evaluate(&|slot| inputs.value(stored, slot), &self.nls).unwrap_or_default()
+            }
             Field::Elsewhere => Value::Null,
         }
     }
 
     pub fn values(&self, stored: &Stored) -> Vec<Value> {
-        (0..self.fields.len())
-            .map(|slot| self.value(stored, slot))
-            .collect()
+        (0..self.fields.len()).map(|slot| self.value(stored, slot)).collect()
     }
 
     /// The rows that pass `filter`. It may stop after `enough`, counted in the slots' `order`.
@@ -103,23 +85,16 @@ impl TableScan {
             .collect();
         let usable = data.indexes.iter().filter_map(|index| {
             let names = self.table.names(&index.columns);
-            let regions = Region::accepted_by(
-                filter,
-                &self.wanted,
-                &names.iter().map(|name| &**name).collect::<Vec<_>>(),
-            );
+            let regions =
+                Region::accepted_by(filter, &self.wanted, &names.iter().map(|name| &**name).collect::<Vec<_>>());
             let ranges: Vec<_> = regions.iter().map(Region::key_range).collect();
-            let is_bounded = ranges
-                .iter()
-                .all(|(first, last)| !first.is_empty() || !last[0].is_null());
+            let is_bounded = ranges.iter().all(|(first, last)| !first.is_empty() || !last[0].is_null());
             let is_ordered = ordered.len() == order.len() && index.columns.starts_with(&ordered);
             (is_bounded || is_ordered && !order.is_empty()).then_some((index, ranges, is_ordered))
         });
         let (candidates, is_ordered): (Box<dyn Iterator<Item = &Stored>>, _) =
             match usable.min_by_key(|(.., is_ordered)| !is_ordered) {
-                Some((index, ranges, is_ordered)) => {
-                    (Box::new(data.in_ranges(index, ranges, reader)), is_ordered)
-                }
+                Some((index, ranges, is_ordered)) => (Box::new(data.in_ranges(index, ranges, reader)), is_ordered),
                 None => (Box::new(data.visible(reader)), order.is_empty()),
             };
         let mut found = Vec::new();

@@ -47,32 +47,20 @@ impl<'a> Planner<'a> {
     }
 
     pub fn constant(self, expression: &Expr) -> Result<Value> {
-        Scope::new(self)
-            .expression(expression)?
-            .evaluate(&|_| Value::Null, self.nls())
+        Scope::new(self).expression(expression)?.evaluate(&|_| Value::Null, self.nls())
     }
 
     fn count(self, expression: &Expr) -> Result<u64> {
-        self.constant(expression)?
-            .as_u64()
-            .ok_or_else(|| OraError::numbered(1722))
+        self.constant(expression)?.as_u64().ok_or_else(|| OraError::numbered(1722))
     }
 
     pub fn run(self, query: &Query) -> Result<Answer> {
         let count = |clause: &Option<Expr>, default| {
-            clause.as_ref().map_or(Ok(default), |clause| {
-                self.count(clause).map(|count| count as usize)
-            })
+            clause.as_ref().map_or(Ok(default), |clause| self.count(clause).map(|count| count as usize))
         };
         let (offset, limit) = (count(&query.offset, 0)?, count(&query.limit, usize::MAX)?);
         let mut answer = match &query.selects[..] {
-            [select] => self.select(
-                select,
-                Demand {
-                    order: &query.order,
-                    enough: offset.saturating_add(limit),
-                },
-            )?,
+            [select] => self.select(select, Demand { order: &query.order, enough: offset.saturating_add(limit) })?,
             selects => self.union(selects, &query.order)?,
         };
         answer.rows = Box::new(answer.rows.skip(offset).take(limit));
@@ -80,10 +68,7 @@ impl<'a> Planner<'a> {
     }
 
     fn union(self, selects: &[Select], order: &[(Expr, bool)]) -> Result<Answer> {
-        let everything = Demand {
-            order: &[],
-            enough: usize::MAX,
-        };
+        let everything = Demand { order: &[], enough: usize::MAX };
         let mut answer = self.select(&selects[0], everything)?;
         for select in &selects[1..] {
             let next = self.select(select, everything)?;
@@ -106,15 +91,9 @@ impl<'a> Planner<'a> {
         let mut keys = Vec::new();
         for (key, descending) in order {
             let Some(position) = output_position(key, &answer.columns) else {
-                return fail(
-                    1785,
-                    "ORDER BY item must be the number of a SELECT-list expression",
-                );
+                return fail(1785, "ORDER BY item must be the number of a SELECT-list expression");
             };
-            keys.push((
-                Expr::Slot(position, answer.columns[position].kind),
-                *descending,
-            ));
+            keys.push((Expr::Slot(position, answer.columns[position].kind), *descending));
         }
         answer.rows = sorted(answer.rows, &keys, self.nls())?;
         Ok(answer)
@@ -124,10 +103,7 @@ impl<'a> Planner<'a> {
     fn open(self, source: &Source, levels: Option<&Expr>) -> Result<(Input, Heading, Vec<Name>)> {
         let input = match (&source.relation, levels) {
             (_, Some(levels)) => Input::Rows(Answer {
-                columns: vec![Column {
-                    name: "LEVEL".into(),
-                    kind: Type::NUMBER,
-                }],
+                columns: vec![Column { name: "LEVEL".into(), kind: Type::NUMBER }],
                 rows: Box::new((1..=self.count(levels)?).map(|level| Ok(vec![level.into()]))),
             }),
             (Relation::Query(query), _) => Input::Rows(self.run(query)?),
@@ -152,11 +128,9 @@ impl<'a> Planner<'a> {
         };
         let columns: Heading = match &input {
             Input::View(view, _) => view.columns.clone(),
-            Input::Rows(answer) => answer
-                .columns
-                .iter()
-                .map(|column| (column.name.as_str().into(), column.kind))
-                .collect(),
+            Input::Rows(answer) => {
+                answer.columns.iter().map(|column| (column.name.as_str().into(), column.kind)).collect()
+            }
             Input::Table(..) => unreachable!("tables returned above"),
         };
         let shown = columns.iter().map(|(name, _)| name.clone()).collect();
@@ -168,17 +142,11 @@ impl<'a> Planner<'a> {
         let (mut inputs, mut star) = (Vec::new(), Vec::new());
         for source in &select.sources {
             let (input, columns, shown) = self.open(source, select.levels.as_ref())?;
-            let name = source
-                .alias
-                .clone()
-                .unwrap_or_else(|| match &source.relation {
-                    Relation::Named { name, .. } => name.name.clone(),
-                    Relation::Query(_) => inputs.len().to_string().into(),
-                });
-            star.extend(shown.into_iter().map(|column| ObjectName {
-                owner: Some(name.clone()),
-                name: column,
-            }));
+            let name = source.alias.clone().unwrap_or_else(|| match &source.relation {
+                Relation::Named { name, .. } => name.name.clone(),
+                Relation::Query(_) => inputs.len().to_string().into(),
+            });
+            star.extend(shown.into_iter().map(|column| ObjectName { owner: Some(name.clone()), name: column }));
             scope.add_source(name, columns);
             inputs.push((input, scope.condition(&source.on)?, source.outer));
         }
@@ -190,26 +158,17 @@ impl<'a> Planner<'a> {
         let mut keys = Vec::new();
         for (key, descending) in demand.order {
             keys.push((
-                scope.comparable(
-                    output_position(key, &columns).map_or(key, |position| &outputs[position]),
-                )?,
+                scope.comparable(output_position(key, &columns).map_or(key, |position| &outputs[position]))?,
                 *descending,
             ));
         }
         let is_plain = scope.aggregates.is_empty() && !select.distinct;
-        let demand = Demand {
-            order: &keys,
-            enough: if is_plain { demand.enough } else { usize::MAX },
-        };
+        let demand = Demand { order: &keys, enough: if is_plain { demand.enough } else { usize::MAX } };
         let mut rows = self.filtered(inputs, &scope, filter, demand)?;
         let nls = self.nls().clone();
         if !scope.aggregates.is_empty() {
-            let is_result =
-                |slot: &usize| scope.aggregates.iter().any(|(result, ..)| result == slot);
-            if outputs
-                .iter()
-                .any(|output| matches!(output, Expr::Slot(slot, _) if !is_result(slot)))
-            {
+            let is_result = |slot: &usize| scope.aggregates.iter().any(|(result, ..)| result == slot);
+            if outputs.iter().any(|output| matches!(output, Expr::Slot(slot, _) if !is_result(slot))) {
                 return fail(937, "not a single-group group function");
             }
             rows = Box::new([aggregate(rows, &scope, &nls)].into_iter());
@@ -224,9 +183,7 @@ impl<'a> Planner<'a> {
         }));
         if select.distinct {
             let mut seen = BTreeSet::new();
-            rows = Box::new(
-                rows.filter(move |row| !row.as_ref().is_ok_and(|row| !seen.insert(row.clone()))),
-            );
+            rows = Box::new(rows.filter(move |row| !row.as_ref().is_ok_and(|row| !seen.insert(row.clone()))));
         }
         Ok(Answer { columns, rows })
     }
@@ -254,17 +211,11 @@ impl<'a> Planner<'a> {
                         })
                         .collect();
                     let found = match order {
-                        _ if !is_alone => {
-                            scan.matching(self, reader, &Condition::TRUE, &[], usize::MAX)
-                        }
+                        _ if !is_alone => scan.matching(self, reader, &Condition::TRUE, &[], usize::MAX),
                         Some(order) => scan.matching(self, reader, &filter, &order, demand.enough),
                         None => scan.matching(self, reader, &filter, &[], usize::MAX),
                     };
-                    let rows = Box::new(
-                        found?
-                            .into_iter()
-                            .map(move |stored| Ok(scan.values(&stored))),
-                    );
+                    let rows = Box::new(found?.into_iter().map(move |stored| Ok(scan.values(&stored))));
                     if is_alone {
                         return Ok(rows);
                     }
@@ -276,9 +227,7 @@ impl<'a> Planner<'a> {
                 Input::View(view, _) if view.name == "V$LOGMNR_CONTENTS" => {
                     self.mined_rows(&wanted, width, Condition::TRUE)?
                 }
-                Input::View(view, as_of) => {
-                    self.view_rows(&view, as_of, wanted.clone(), width, &filter)
-                }
+                Input::View(view, as_of) => self.view_rows(&view, as_of, wanted.clone(), width, &filter),
                 Input::Rows(answer) => spread(answer, &wanted, width),
             };
             joined = Some(match joined {
@@ -287,37 +236,21 @@ impl<'a> Planner<'a> {
             });
         }
         let nls = self.nls().clone();
-        Ok(Box::new(joined.expect("a query has a source").filter_map(
-            move |row| {
-                row.and_then(|row| {
-                    Ok(filter
-                        .holds(&|slot| row[slot].clone(), &nls)?
-                        .then_some(row))
-                })
-                .transpose()
-            },
-        )))
+        Ok(Box::new(joined.expect("a query has a source").filter_map(move |row| {
+            row.and_then(|row| Ok(filter.holds(&|slot| row[slot].clone(), &nls)?.then_some(row))).transpose()
+        })))
     }
 }
 
-fn outputs(
-    scope: &mut Scope,
-    items: &[Item],
-    star: &[ObjectName],
-) -> Result<(Vec<Column>, Vec<Expr>)> {
+fn outputs(scope: &mut Scope, items: &[Item], star: &[ObjectName]) -> Result<(Vec<Column>, Vec<Expr>)> {
     let (mut columns, mut outputs) = (Vec::new(), Vec::new());
     let mut add = |expression: &Expr, alias: Option<&Name>| {
         let name = match (alias, expression) {
-            (Some(name), _) | (_, Expr::Column(ObjectName { name, .. }) | Expr::Call(name, _)) => {
-                name.to_string()
-            }
+            (Some(name), _) | (_, Expr::Column(ObjectName { name, .. }) | Expr::Call(name, _)) => name.to_string(),
             _ => format!("EXPR{}", columns.len() + 1),
         };
         let output = scope.expression(expression)?;
-        columns.push(Column {
-            name,
-            kind: output.kind(),
-        });
+        columns.push(Column { name, kind: output.kind() });
         outputs.push(output);
         Ok(())
     };
@@ -339,12 +272,10 @@ fn outputs(
 /// The result column that an ORDER BY key names or numbers.
 fn output_position(key: &Expr, columns: &[Column]) -> Option<usize> {
     match key {
-        Expr::Literal(number) => (number.as_u64()? as usize)
-            .checked_sub(1)
-            .filter(|position| *position < columns.len()),
-        Expr::Column(ObjectName { owner: None, name }) => {
-            columns.iter().position(|column| column.name == **name)
+        Expr::Literal(number) => {
+            (number.as_u64()? as usize).checked_sub(1).filter(|position| *position < columns.len())
         }
+        Expr::Column(ObjectName { owner: None, name }) => columns.iter().position(|column| column.name == **name),
         _ => None,
     }
 }
@@ -353,17 +284,11 @@ fn output_position(key: &Expr, columns: &[Column]) -> Option<usize> {
 fn spread(answer: Answer, wanted: &[Wanted], width: usize) -> Rows {
     let mut origins = vec![None; width];
     for Wanted { slot, column } in wanted {
-        origins[*slot] = answer
-            .columns
-            .iter()
-            .position(|known| known.name == **column);
+        origins[*slot] = answer.columns.iter().position(|known| known.name == **column);
     }
     Box::new(answer.rows.map(move |row| {
         let row = row?;
-        Ok(origins
-            .iter()
-            .map(|origin| origin.map(|position| row[position].clone()).into())
-            .collect())
+        Ok(origins.iter().map(|origin| origin.map(|position| row[position].clone()).into()).collect())
     }))
 }
 
@@ -371,45 +296,23 @@ fn spread(answer: Answer, wanted: &[Wanted], width: usize) -> Rows {
 fn equalities(on: &Condition, wanted: &[Wanted]) -> Vec<(usize, usize)> {
     let is_joined = |slot: usize| wanted.iter().any(|wanted| wanted.slot == slot);
     match *on {
-        Condition::All(ref parts) => parts
-            .iter()
-            .flat_map(|part| equalities(part, wanted))
-            .collect(),
+        Condition::All(ref parts) => parts.iter().flat_map(|part| equalities(part, wanted)).collect(),
         Condition::Compare(Expr::Slot(left, _), [Ordering::Equal], Expr::Slot(right, _))
             if is_joined(left) != is_joined(right) =>
         {
-            vec![if is_joined(right) {
-                (left, right)
-            } else {
-                (right, left)
-            }]
+            vec![if is_joined(right) { (left, right) } else { (right, left) }]
         }
         _ => Vec::new(),
     }
 }
 
-fn join(
-    left: Rows,
-    right: Rows,
-    wanted: &[Wanted],
-    on: &Condition,
-    outer: bool,
-    nls: &Nls,
-) -> Result<Rows> {
+fn join(left: Rows, right: Rows, wanted: &[Wanted], on: &Condition, outer: bool, nls: &Nls) -> Result<Rows> {
     let (left_slots, right_slots): (Vec<_>, Vec<_>) = equalities(on, wanted).into_iter().unzip();
-    let key = |row: &[Value], slots: &[usize]| {
-        slots
-            .iter()
-            .map(|slot| row[*slot].clone())
-            .collect::<Vec<_>>()
-    };
+    let key = |row: &[Value], slots: &[usize]| slots.iter().map(|slot| row[*slot].clone()).collect::<Vec<_>>();
     let mut partners: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for row in right {
         let row = row?;
-        partners
-            .entry(key(&row, &right_slots))
-            .or_default()
-            .push(row);
+        partners.entry(key(&row, &right_slots)).or_default().push(row);
     }
     let mut joined = Vec::new();
     for row in left {
@@ -432,11 +335,7 @@ fn join(
 
 fn aggregate(rows: Rows, scope: &Scope, nls: &Nls) -> Result<Vec<Value>> {
     let mut totals = vec![Value::Null; scope.width()];
-    for (slot, ..) in scope
-        .aggregates
-        .iter()
-        .filter(|(_, name, _)| &**name == "COUNT")
-    {
+    for (slot, ..) in scope.aggregates.iter().filter(|(_, name, _)| &**name == "COUNT") {
         totals[*slot] = 0.into();
     }
     for row in rows {
@@ -463,27 +362,17 @@ fn sorted(rows: Rows, keys: &[(Expr, bool)], nls: &Nls) -> Result<Rows> {
     let mut keyed = Vec::new();
     for row in rows {
         let row = row?;
-        let key = keys
-            .iter()
-            .map(|(key, _)| key.evaluate(&|slot| row[slot].clone(), nls))
-            .collect::<Result<Vec<_>>>()?;
+        let key =
+            keys.iter().map(|(key, _)| key.evaluate(&|slot| row[slot].clone(), nls)).collect::<Result<Vec<_>>>()?;
         keyed.push((key, row));
     }
     keyed.sort_by(|(left, _), (right, _)| {
-        let mut orders =
-            left.iter()
-                .zip(right)
-                .zip(keys)
-                .map(|((left, right), (_, descending))| {
-                    if *descending {
-                        right.cmp(left)
-                    } else {
-                        left.cmp(right)
-                    }
-                });
-        orders
-            .find(|order| order.is_ne())
-            .unwrap_or(Ordering::Equal)
+        let mut orders = left
+            .iter()
+            .zip(right)
+            .zip(keys)
+            .map(|((left, right), (_, descending))| if *descending { right.cmp(left) } else { left.cmp(right) });
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     });
     Ok(Box::new(keyed.into_iter().map(|(_, row)| Ok(row))))
 }

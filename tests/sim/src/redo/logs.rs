@@ -132,18 +132,12 @@ impl Log {
 
 impl LogId {
     pub fn archive_name(self, destination: usize) -> String {
-        format!(
-            "/u0{destination}/archive/{}_{}_{}.arc",
-            self.thread, self.sequence, self.incarnation
-        )
+        format!("/u0{destination}/archive/{}_{}_{}.arc", self.thread, self.sequence, self.incarnation)
     }
 
     /// The log and the destination behind the name of an archive.
     pub fn from_archive_name(name: &str) -> Option<(Self, usize)> {
-        let (destination, file) = name
-            .strip_prefix("/u0")?
-            .strip_suffix(".arc")?
-            .split_once("/archive/")?;
+        let (destination, file) = name.strip_prefix("/u0")?.strip_suffix(".arc")?.split_once("/archive/")?;
         let [thread, sequence, incarnation] = file.split('_').collect::<Vec<_>>()[..] else {
             return None;
         };
@@ -174,9 +168,7 @@ impl Redo {
 
     pub fn add_thread(&mut self, stamp: &Stamp) -> u32 {
         let number = self.threads.len() as u32 + 1;
-        let groups = (1..=self.groups)
-            .map(|group| ((number - 1) * self.groups + group, None))
-            .collect();
+        let groups = (1..=self.groups).map(|group| ((number - 1) * self.groups + group, None)).collect();
         self.threads.push(Thread {
             number,
             is_open: true,
@@ -201,10 +193,7 @@ impl Redo {
     }
 
     pub fn incarnation(&self) -> Stamp {
-        *self
-            .incarnations
-            .last()
-            .expect("a database has an incarnation")
+        *self.incarnations.last().expect("a database has an incarnation")
     }
 
     pub fn thread(&self, number: u32) -> &Thread {
@@ -216,20 +205,12 @@ impl Redo {
     }
 
     pub fn open_threads(&self) -> Vec<u32> {
-        self.threads
-            .iter()
-            .filter(|thread| thread.is_open)
-            .map(|thread| thread.number)
-            .collect()
+        self.threads.iter().filter(|thread| thread.is_open).map(|thread| thread.number).collect()
     }
 
     /// The thread's newest log.
     pub fn current(&mut self, thread: u32) -> &mut Log {
-        let id = LogId {
-            incarnation: self.incarnation().scn,
-            thread,
-            sequence: self.thread(thread).sequence,
-        };
+        let id = LogId { incarnation: self.incarnation().scn, thread, sequence: self.thread(thread).sequence };
         self.logs.get_mut(&id).expect("a thread has a log")
     }
 
@@ -240,11 +221,7 @@ impl Redo {
     }
 
     pub fn begin_log(&mut self, thread: u32, first: &Stamp) {
-        let id = LogId {
-            incarnation: self.incarnation().scn,
-            thread,
-            sequence: self.thread(thread).sequence + 1,
-        };
+        let id = LogId { incarnation: self.incarnation().scn, thread, sequence: self.thread(thread).sequence + 1 };
         *self.next_group(thread) = Some(id);
         self.thread_mut(thread).sequence = id.sequence;
         self.logs.insert(
@@ -292,10 +269,7 @@ impl Redo {
     }
 
     pub fn online(&self) -> impl Iterator<Item = (u32, LogId)> {
-        self.threads
-            .iter()
-            .flat_map(|thread| &thread.groups)
-            .filter_map(|(group, log)| Some((*group, (*log)?)))
+        self.threads.iter().flat_map(|thread| &thread.groups).filter_map(|(group, log)| Some((*group, (*log)?)))
     }
 
     pub fn is_online(&self, id: LogId) -> bool {

@@ -18,8 +18,7 @@ pub(crate) struct Xid {
 
 impl Xid {
     pub fn bytes(self) -> [u8; 8] {
-        (u64::from(self.segment) | u64::from(self.slot) << 16 | u64::from(self.sequence) << 32)
-            .to_le_bytes()
+        (u64::from(self.segment) | u64::from(self.slot) << 16 | u64::from(self.sequence) << 32).to_le_bytes()
     }
 }
 
@@ -33,45 +32,23 @@ pub(crate) struct RowId {
 const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 impl RowId {
-    pub const PLACEHOLDER: Self = Self {
-        data_object: 0,
-        slot: None,
-    };
+    pub const PLACEHOLDER: Self = Self { data_object: 0, slot: None };
 
     /// The ten bytes that a ROWID column stores for this text.
     pub fn stored_bytes(text: &str) -> Vec<u8> {
-        let digit = |letter| {
-            BASE64
-                .iter()
-                .position(|known| *known == letter)
-                .unwrap_or(0) as u32
-        };
-        let part = |from, width| {
-            text.bytes()
-                .skip(from)
-                .take(width)
-                .fold(0u32, |number, letter| number << 6 | digit(letter))
-        };
-        [
-            &part(0, 6).to_be_bytes()[..],
-            &(part(6, 3) << 22 | part(9, 6)).to_be_bytes(),
-            &part(15, 3).to_be_bytes()[2..],
-        ]
-        .concat()
+        let digit = |letter| BASE64.iter().position(|known| *known == letter).unwrap_or(0) as u32;
+        let part =
+            |from, width| text.bytes().skip(from).take(width).fold(0u32, |number, letter| number << 6 | digit(letter));
+        [&part(0, 6).to_be_bytes()[..], &(part(6, 3) << 22 | part(9, 6)).to_be_bytes(), &part(15, 3).to_be_bytes()[2..]]
+            .concat()
     }
 }
 
 impl fmt::Display for RowId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (file, block, row) = self
-            .slot
-            .map_or((0, 0, 0), |slot| (12, 128 + slot / 100, slot % 100));
-        let number = u128::from(self.data_object) << 72
-            | file << 54
-            | u128::from(block) << 18
-            | u128::from(row);
-        let letters: [u8; 18] =
-            std::array::from_fn(|index| BASE64[(number >> (6 * (17 - index))) as usize & 63]);
+        let (file, block, row) = self.slot.map_or((0, 0, 0), |slot| (12, 128 + slot / 100, slot % 100));
+        let number = u128::from(self.data_object) << 72 | file << 54 | u128::from(block) << 18 | u128::from(row);
+        let letters: [u8; 18] = std::array::from_fn(|index| BASE64[(number >> (6 * (17 - index))) as usize & 63]);
         f.write_str(str::from_utf8(&letters).expect("base 64 is ASCII"))
     }
 }
@@ -97,11 +74,7 @@ impl Address {
     /// As `RS_ID` shows it.
     pub fn text(self) -> Value {
         let mut text = *b" 0x000000.00000000.0000 ";
-        for (digits, number) in [
-            (3..9, self.sequence),
-            (10..18, self.block),
-            (19..23, self.offset.into()),
-        ] {
+        for (digits, number) in [(3..9, self.sequence), (10..18, self.block), (19..23, self.offset.into())] {
             for (place, digit) in text[digits].iter_mut().rev().enumerate() {
                 *digit = b"0123456789abcdef"[(number >> (4 * place)) as usize & 15];
             }
@@ -168,46 +141,17 @@ pub(crate) struct Terms {
 }
 
 pub(crate) enum Piece {
-    Insert {
-        row: Row,
-        is_direct: bool,
-    },
-    Update {
-        set: Terms,
-        filter: Terms,
-    },
-    Delete {
-        filter: Terms,
-    },
+    Insert { row: Row, is_direct: bool },
+    Update { set: Terms, filter: Terms },
+    Delete { filter: Terms },
     Internal,
-    Locator {
-        column: ColumnId,
-        filter: Terms,
-    },
-    Lob {
-        column: ColumnId,
-        filter: Terms,
-        call: LobCall,
-    },
-    XmlBegin {
-        column: ColumnId,
-        filter: Terms,
-    },
-    XmlWrite {
-        column: ColumnId,
-        data: Value,
-    },
-    XmlEnd {
-        column: ColumnId,
-    },
-    ExtendedBegin {
-        column: ColumnId,
-        filter: Terms,
-    },
-    ExtendedWrite {
-        column: ColumnId,
-        data: Value,
-    },
+    Locator { column: ColumnId, filter: Terms },
+    Lob { column: ColumnId, filter: Terms, call: LobCall },
+    XmlBegin { column: ColumnId, filter: Terms },
+    XmlWrite { column: ColumnId, data: Value },
+    XmlEnd { column: ColumnId },
+    ExtendedBegin { column: ColumnId, filter: Terms },
+    ExtendedWrite { column: ColumnId, data: Value },
     ExtendedEnd,
 }
 
@@ -226,14 +170,7 @@ impl Body {
 
 impl Record {
     pub fn new(stamp: Stamp, origin: Arc<Origin>, body: Body, partial_xid: bool) -> Self {
-        Self {
-            stamp,
-            thread: 0,
-            address: Address::default(),
-            origin,
-            partial_xid,
-            body,
-        }
+        Self { stamp, thread: 0, address: Address::default(), origin, partial_xid, body }
     }
 
     /// Roughly the bytes that it takes in a log.
@@ -243,21 +180,13 @@ impl Record {
             Value::Raw(bytes) => bytes.len(),
             _ => 8,
         };
-        let of_row = |row: &Row| {
-            row.iter()
-                .flatten()
-                .map(|value| of_value(value).min(4000))
-                .sum::<usize>()
-        };
+        let of_row = |row: &Row| row.iter().flatten().map(|value| of_value(value).min(4000)).sum::<usize>();
         let payload = match &self.body {
             Body::Ddl(ddl) => ddl.text.len(),
             Body::Change(change) => match &change.piece {
                 Piece::Insert { row, .. } => of_row(row),
                 Piece::Update { filter, .. } | Piece::Delete { filter } => of_row(&filter.row),
-                Piece::Lob {
-                    call: LobCall::Write { data, .. },
-                    ..
-                }
+                Piece::Lob { call: LobCall::Write { data, .. }, .. }
                 | Piece::XmlWrite { data, .. }
                 | Piece::ExtendedWrite { data, .. } => of_value(data),
                 _ => 0,

@@ -36,10 +36,7 @@ impl Engine {
     fn end_log(&mut self, thread: u32) -> Stamp {
         let is_lagging = self.redo.thread(thread).unwritten.is_some();
         self.redo.set_lagging(thread, false);
-        let writers = self
-            .transactions
-            .iter()
-            .filter(|(_, transaction)| transaction.thread == thread);
+        let writers = self.transactions.iter().filter(|(_, transaction)| transaction.thread == thread);
         for session in writers.map(|(session, _)| *session).collect::<Vec<_>>() {
             self.flush_strand(session);
         }
@@ -66,9 +63,7 @@ impl Engine {
                 .thread(thread)
                 .sequence
                 .saturating_sub(self.options.kept_logs.max(self.options.online_groups));
-            self.redo
-                .logs
-                .retain(|id, _| id.thread != thread || id.sequence >= oldest);
+            self.redo.logs.retain(|id, _| id.thread != thread || id.sequence >= oldest);
         }
     }
 
@@ -89,12 +84,7 @@ impl Engine {
     }
 
     pub fn purge_archives(&mut self, before: Scn) {
-        for log in self
-            .redo
-            .logs
-            .values_mut()
-            .filter(|log| log.next_scn() <= before)
-        {
+        for log in self.redo.logs.values_mut().filter(|log| log.next_scn() <= before) {
             log.copies.fill(Archive::Deleted);
         }
     }
@@ -128,23 +118,12 @@ impl Engine {
 
     fn write_unowned(&mut self, thread: u32, container: usize, xid: Xid, body: Body) {
         let began = self.clock.tick();
-        let origin = Arc::new(Origin {
-            container,
-            xid,
-            began,
-            user: "UNKNOWN".into(),
-        });
-        self.redo
-            .append(thread, Record::new(began, origin, body, false));
+        let origin = Arc::new(Origin { container, xid, began, user: "UNKNOWN".into() });
+        self.redo.append(thread, Record::new(began, origin, body, false));
     }
 
     pub fn write_stray_rows(&mut self, thread: u32, container: usize) {
-        self.write_unowned(
-            thread,
-            container,
-            Xid::default(),
-            Body::Start { is_ddl: false },
-        );
+        self.write_unowned(thread, container, Xid::default(), Body::Start { is_ddl: false });
         let xid = self.containers[container].begin_transaction();
         self.write_unowned(thread, container, xid, Body::EmptyCommit);
         self.containers[container].end_transaction(xid);
@@ -168,16 +147,10 @@ impl Engine {
 
     pub fn build_dictionary(&mut self, context: &Context) -> Result<()> {
         if !self.options.archive_log_mode {
-            return fail(
-                1325,
-                "archive log mode must be enabled to build into the logstream",
-            );
+            return fail(1325, "archive log mode must be enabled to build into the logstream");
         }
         if self.supplements(0).next().is_none() {
-            return fail(
-                1354,
-                "Supplemental log data must be added to run this command",
-            );
+            return fail(1354, "Supplemental log data must be added to run this command");
         }
         self.counters.dictionary_builds += 1;
         // Inside a PDB the call succeeds and flags no log.

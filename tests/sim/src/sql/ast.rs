@@ -99,9 +99,6 @@ pub(crate) struct Source {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Relation {
-    Named {
-        name: ObjectName,
-        as_of: Option<Expr>,
-    },
+    Named { name: ObjectName, as_of: Option<Expr> },
     Query(Query),
 }

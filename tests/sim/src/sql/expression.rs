@@ -44,16 +44,13 @@ impl Parser<'_> {
                 return fail(1704, "string literal too long");
             }
             Some(Token::Text(text)) => Expr::Literal(text.as_str().into()),
-            Some(Token::Number(text)) => Expr::Literal(Value::Number(
-                Number::parse(text).ok_or_else(|| OraError::numbered(1722))?,
-            )),
+            Some(Token::Number(text)) => {
+                Expr::Literal(Value::Number(Number::parse(text).ok_or_else(|| OraError::numbered(1722))?))
+            }
             Some(Token::Bind(index)) => match self.binds.get(*index) {
                 Some(value) => Expr::Value(value.clone()),
                 None => {
-                    return fail(
-                        1027,
-                        "bind variables not allowed for data definition operations",
-                    );
+                    return fail(1027, "bind variables not allowed for data definition operations");
                 }
             },
             _ => return self.compound_operand(),
@@ -82,13 +79,8 @@ impl Parser<'_> {
         if self.eat("CAST (") {
             return self.cast();
         }
-        if self
-            .eat_any(&["XMLSERIALIZE ( CONTENT", "XMLSERIALIZE ( DOCUMENT"])
-            .is_some()
-        {
-            let Expr::Cast(document, kind) = self.cast()? else {
-                unreachable!("a cast was read")
-            };
+        if self.eat_any(&["XMLSERIALIZE ( CONTENT", "XMLSERIALIZE ( DOCUMENT"]).is_some() {
+            let Expr::Cast(document, kind) = self.cast()? else { unreachable!("a cast was read") };
             return Ok(Expr::Cast(call("TO_CLOB", [*document]).into(), kind));
         }
         if matches!(self.peek(1), Some(Token::Text(_)))
@@ -97,23 +89,12 @@ impl Parser<'_> {
             let text = self.setting()?;
             let (function, mask) = match kind {
                 "DATE" => ("TO_DATE", "SYYYY-MM-DD"),
-                _ if text.split(' ').count() > 2 => {
-                    ("TO_TIMESTAMP_TZ", "SYYYY-MM-DD HH24:MI:SS.FF TZR")
-                }
+                _ if text.split(' ').count() > 2 => ("TO_TIMESTAMP_TZ", "SYYYY-MM-DD HH24:MI:SS.FF TZR"),
                 _ => ("TO_TIMESTAMP", "SYYYY-MM-DD HH24:MI:SS.FF"),
             };
-            return Ok(call(
-                function,
-                [text.as_str(), mask].map(|text| Expr::Literal(text.into())),
-            ));
+            return Ok(call(function, [text.as_str(), mask].map(|text| Expr::Literal(text.into()))));
         }
-        if let Some(name) = self.eat_any(&[
-            "SYSDATE",
-            "SYSTIMESTAMP",
-            "DBTIMEZONE",
-            "SESSIONTIMEZONE",
-            "USER",
-        ]) {
+        if let Some(name) = self.eat_any(&["SYSDATE", "SYSTIMESTAMP", "DBTIMEZONE", "SESSIONTIMEZONE", "USER"]) {
             return Ok(call(name, []));
         }
         if !self.at_name() && !self.at("ROWID") && !self.at("LEVEL") {
@@ -129,10 +110,7 @@ impl Parser<'_> {
         } else if self.at("(") {
             Expr::Call(name, self.bracketed(Self::expression)?)
         } else {
-            Expr::Column(ObjectName {
-                owner: path.pop(),
-                name,
-            })
+            Expr::Column(ObjectName { owner: path.pop(), name })
         })
     }
 
@@ -146,11 +124,7 @@ impl Parser<'_> {
     }
 
     fn case(&mut self) -> Result<Expr> {
-        let subject = if self.at("WHEN") {
-            None
-        } else {
-            Some(self.expression()?)
-        };
+        let subject = if self.at("WHEN") { None } else { Some(self.expression()?) };
         let mut branches = Vec::new();
         while self.eat("WHEN") {
             let condition = match &subject {
@@ -160,27 +134,17 @@ impl Parser<'_> {
             self.expect("THEN")?;
             branches.push((condition, self.expression()?));
         }
-        let otherwise = if self.eat("ELSE") {
-            self.expression()?
-        } else {
-            Expr::Literal(Value::Null)
-        };
+        let otherwise = if self.eat("ELSE") { self.expression()? } else { Expr::Literal(Value::Null) };
         self.expect("END")?;
         Ok(Expr::Case(branches, otherwise.into()))
     }
 
     pub fn filter(&mut self) -> Result<Condition> {
-        if self.eat("WHERE") {
-            self.condition()
-        } else {
-            Ok(Condition::TRUE)
-        }
+        if self.eat("WHERE") { self.condition() } else { Ok(Condition::TRUE) }
     }
 
     pub(super) fn condition(&mut self) -> Result<Condition> {
-        self.chain("OR", Condition::Any, |parser| {
-            parser.chain("AND", Condition::All, Self::negation)
-        })
+        self.chain("OR", Condition::Any, |parser| parser.chain("AND", Condition::All, Self::negation))
     }
 
     fn chain(
@@ -193,11 +157,7 @@ impl Parser<'_> {
         while self.eat(word) {
             parts.push(part(self)?);
         }
-        Ok(if parts.len() == 1 {
-            parts.remove(0)
-        } else {
-            join(parts)
-        })
+        Ok(if parts.len() == 1 { parts.remove(0) } else { join(parts) })
     }
 
     fn negation(&mut self) -> Result<Condition> {
@@ -211,11 +171,8 @@ impl Parser<'_> {
         // A bracket opens a condition, a tuple or a sum; what follows it tells which.
         let start = self.position;
         self.skip();
-        let is_operand =
-            matches!(self.peek(0), Some(Token::Symbol(_))) && !self.at_item_end() && !self.at(";");
-        let is_subject = ["IN", "NOT", "IS", "LIKE", "BETWEEN"]
-            .iter()
-            .any(|word| self.at(word));
+        let is_operand = matches!(self.peek(0), Some(Token::Symbol(_))) && !self.at_item_end() && !self.at(";");
+        let is_subject = ["IN", "NOT", "IS", "LIKE", "BETWEEN"].iter().any(|word| self.at(word));
         self.position = start;
         let left = match (is_operand, is_subject) {
             (true, _) => vec![self.expression()?],
@@ -247,24 +204,13 @@ impl Parser<'_> {
         }
         if self.eat("LIKE") {
             let pattern = self.expression()?;
-            let escape = if self.eat("ESCAPE") {
-                self.expression()?
-            } else {
-                Expr::Literal(Value::Null)
-            };
-            return Ok(Condition::Like {
-                text: left,
-                pattern,
-                escape,
-            });
+            let escape = if self.eat("ESCAPE") { self.expression()? } else { Expr::Literal(Value::Null) };
+            return Ok(Condition::Like { text: left, pattern, escape });
         }
         if self.eat("BETWEEN") {
             let low = Condition::Compare(left.clone(), &[Greater, Equal], self.expression()?);
             self.expect("AND")?;
-            return Ok(Condition::All(vec![
-                low,
-                Condition::Compare(left, &[Less, Equal], self.expression()?),
-            ]));
+            return Ok(Condition::All(vec![low, Condition::Compare(left, &[Less, Equal], self.expression()?)]));
         }
         match COMPARISONS.iter().find(|(symbol, _)| self.eat(symbol)) {
             Some((_, accepted)) => Ok(Condition::Compare(left, accepted, self.expression()?)),
@@ -277,20 +223,11 @@ impl Parser<'_> {
             return Ok(Condition::InQuery(left, self.subquery()?.into()));
         }
         let (most, list) = match left.len() {
-            1 => (
-                1000,
-                self.bracketed(|parser| Ok(vec![parser.expression()?]))?,
-            ),
-            _ => (
-                65_535,
-                self.bracketed(|parser| parser.bracketed(Self::expression))?,
-            ),
+            1 => (1000, self.bracketed(|parser| Ok(vec![parser.expression()?]))?),
+            _ => (65_535, self.bracketed(|parser| parser.bracketed(Self::expression))?),
         };
         if list.len() > most {
-            return fail(
-                1795,
-                format!("maximum number of expressions in a list is {most}"),
-            );
+            return fail(1795, format!("maximum number of expressions in a list is {most}"));
         }
         if list.iter().any(|tuple| tuple.len() != left.len()) {
             return fail(913, "too many values");

@@ -15,23 +15,16 @@ pub(super) enum Token {
     Symbol(&'static str),
 }
 
-const SYMBOLS: [&str; 19] = [
-    "<=", ">=", "<>", "!=", "||", "=>", ":=", "(", ")", ",", ".", ";", "=", "<", ">", "+", "-",
-    "*", "/",
-];
+const SYMBOLS: [&str; 19] =
+    ["<=", ">=", "<>", "!=", "||", "=>", ":=", "(", ")", ",", ".", ";", "=", "<", ">", "+", "-", "*", "/"];
 
 fn word_length(text: &str) -> usize {
-    text.find(|letter: char| !letter.is_alphanumeric() && !"_$#".contains(letter))
-        .unwrap_or(text.len())
+    text.find(|letter: char| !letter.is_alphanumeric() && !"_$#".contains(letter)).unwrap_or(text.len())
 }
 
 fn number_length(text: &str) -> usize {
-    let digits = |from: usize| {
-        from + text[from..]
-            .bytes()
-            .take_while(|byte| byte.is_ascii_digit() || *byte == b'.')
-            .count()
-    };
+    let digits =
+        |from: usize| from + text[from..].bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b'.').count();
     let plain = digits(0);
     match text.as_bytes()[plain..] {
         [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => digits(plain + 2),
@@ -45,9 +38,7 @@ fn string(text: &str) -> Option<(String, usize)> {
     let open = text.find('\'')? + 1;
     if text[..open].contains(['q', 'Q']) {
         let opener = text[open..].chars().next()?;
-        let closer = "[{(<"
-            .find(opener)
-            .map_or(opener, |index| char::from(b"]})>"[index]));
+        let closer = "[{(<".find(opener).map_or(opener, |index| char::from(b"]})>"[index]));
         let start = open + opener.len_utf8();
         let end = start + text[start..].find(&format!("{closer}'"))?;
         return Some((text[start..end].into(), end + closer.len_utf8() + 1));
@@ -68,20 +59,14 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<(Token, usize)>> {
     let mut binds = 0;
     let mut rest = sql.trim_start();
     while let Some(first) = rest.chars().next() {
-        if let Some(end) = [("--", "\n"), ("/*", "*/")]
-            .iter()
-            .find_map(|(open, end)| rest.starts_with(open).then_some(end))
+        if let Some(end) =
+            [("--", "\n"), ("/*", "*/")].iter().find_map(|(open, end)| rest.starts_with(open).then_some(end))
         {
-            rest = rest
-                .split_once(end)
-                .map_or("", |(_, after)| after)
-                .trim_start();
+            rest = rest.split_once(end).map_or("", |(_, after)| after).trim_start();
             continue;
         }
         let word = &rest[..word_length(rest)];
-        let is_prefix = ["", "N", "Q", "NQ"]
-            .iter()
-            .any(|prefix| word.eq_ignore_ascii_case(prefix));
+        let is_prefix = ["", "N", "Q", "NQ"].iter().any(|prefix| word.eq_ignore_ascii_case(prefix));
         let (token, length) = if is_prefix && rest[word.len()..].starts_with('\'') {
             let Some((text, length)) = string(rest) else {
                 return fail(1756, "quoted string not properly terminated");
@@ -92,11 +77,7 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<(Token, usize)>> {
                 return fail(1740, "missing double quote in identifier");
             };
             (Token::Quoted(rest[1..=length].into()), length + 2)
-        } else if rest
-            .strip_prefix('.')
-            .unwrap_or(rest)
-            .starts_with(|next: char| next.is_ascii_digit())
-        {
+        } else if rest.strip_prefix('.').unwrap_or(rest).starts_with(|next: char| next.is_ascii_digit()) {
             let length = number_length(rest);
             (Token::Number(rest[..length].into()), length)
         } else if first.is_alphabetic() {
@@ -125,12 +106,6 @@ pub fn verb(sql: &str) -> String {
 
 /// The name of each bind, without its colon.
 pub fn bind_names(sql: &str) -> Vec<String> {
-    let binds = tokenize(sql)
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|(token, _)| matches!(token, Token::Bind(_)));
-    binds
-        .map(|(_, offset)| &sql[offset + 1..])
-        .map(|rest| rest[..word_length(rest)].to_uppercase())
-        .collect()
+    let binds = tokenize(sql).unwrap_or_default().into_iter().filter(|(token, _)| matches!(token, Token::Bind(_)));
+    binds.map(|(_, offset)| &sql[offset + 1..]).map(|rest| rest[..word_length(rest)].to_uppercase()).collect()
 }

@@ -34,10 +34,7 @@ pub(crate) struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub fn new(sql: &'a str, binds: &'a [Value]) -> Result<Self> {
         let tokens = tokenize(sql)?;
-        let wanted = tokens
-            .iter()
-            .filter(|(token, _)| matches!(token, Token::Bind(_)))
-            .count();
+        let wanted = tokens.iter().filter(|(token, _)| matches!(token, Token::Bind(_))).count();
         // Trigger bodies say `:new`, which is no bind.
         let is_ddl = matches!(tokens.first(), Some((Token::Word(word), _)) if &**word == "CREATE");
         if binds.len() < wanted && !is_ddl {
@@ -46,18 +43,11 @@ impl<'a> Parser<'a> {
         if binds.len() > wanted {
             return fail(1036, "illegal variable name/number");
         }
-        Ok(Self {
-            sql,
-            binds,
-            tokens,
-            position: 0,
-        })
+        Ok(Self { sql, binds, tokens, position: 0 })
     }
 
     pub(super) fn peek(&self, ahead: usize) -> Option<&Token> {
-        self.tokens
-            .get(self.position + ahead)
-            .map(|(token, _)| token)
+        self.tokens.get(self.position + ahead).map(|(token, _)| token)
     }
 
     pub(super) fn is(&self, ahead: usize, wanted: &str) -> bool {
@@ -70,10 +60,7 @@ impl<'a> Parser<'a> {
 
     /// Whether the blank-separated words and symbols of `phrase` come next.
     pub fn at(&self, phrase: &str) -> bool {
-        phrase
-            .split(' ')
-            .enumerate()
-            .all(|(ahead, wanted)| self.is(ahead, wanted))
+        phrase.split(' ').enumerate().all(|(ahead, wanted)| self.is(ahead, wanted))
     }
 
     pub fn eat(&mut self, phrase: &str) -> bool {
@@ -95,11 +82,7 @@ impl<'a> Parser<'a> {
             "FROM" => 923,
             _ => 905,
         };
-        if self.eat(phrase) {
-            Ok(())
-        } else {
-            self.unexpected(code, &format!("missing {phrase}"))
-        }
+        if self.eat(phrase) { Ok(()) } else { self.unexpected(code, &format!("missing {phrase}")) }
     }
 
     pub fn unexpected<T>(&self, code: u32, problem: &str) -> Result<T> {
@@ -109,9 +92,7 @@ impl<'a> Parser<'a> {
 
     /// The byte at which the next token starts.
     pub fn offset(&self) -> usize {
-        self.tokens
-            .get(self.position)
-            .map_or(self.sql.len(), |(_, offset)| *offset)
+        self.tokens.get(self.position).map_or(self.sql.len(), |(_, offset)| *offset)
     }
 
     pub fn mentions(&self, name: &str) -> bool {
@@ -126,11 +107,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn finish(&self) -> Result<()> {
-        if self.is_done() {
-            Ok(())
-        } else {
-            self.unexpected(933, "SQL command not properly ended")
-        }
+        if self.is_done() { Ok(()) } else { self.unexpected(933, "SQL command not properly ended") }
     }
 
     /// Passes one token, or everything in a pair of brackets.
@@ -166,24 +143,14 @@ impl<'a> Parser<'a> {
     }
 
     pub fn name(&mut self) -> Result<Name> {
-        if self.at_name() {
-            self.word()
-        } else {
-            self.unexpected(904, "invalid identifier")
-        }
+        if self.at_name() { self.word() } else { self.unexpected(904, "invalid identifier") }
     }
 
     pub fn object_name(&mut self) -> Result<ObjectName> {
         let first = self.name()?;
         Ok(match self.eat(".") {
-            true => ObjectName {
-                owner: Some(first),
-                name: self.name()?,
-            },
-            false => ObjectName {
-                owner: None,
-                name: first,
-            },
+            true => ObjectName { owner: Some(first), name: self.name()? },
+            false => ObjectName { owner: None, name: first },
         })
     }
 
@@ -226,10 +193,7 @@ impl<'a> Parser<'a> {
     pub fn password(&mut self) -> Result<String> {
         let start = self.offset();
         self.word()?;
-        Ok(self.sql[start..self.offset()]
-            .trim()
-            .trim_matches('"')
-            .into())
+        Ok(self.sql[start..self.offset()].trim().trim_matches('"').into())
     }
 
     /// The `name =>` before a PL/SQL argument.

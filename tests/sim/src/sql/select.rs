@@ -5,22 +5,13 @@ use crate::error::Result;
 
 impl Parser<'_> {
     pub fn query(&mut self) -> Result<Query> {
-        let mut query = Query {
-            selects: vec![self.select()?],
-            order: Vec::new(),
-            offset: None,
-            limit: None,
-        };
+        let mut query = Query { selects: vec![self.select()?], order: Vec::new(), offset: None, limit: None };
         while self.eat("UNION ALL") {
             query.selects.push(self.select()?);
         }
         if self.eat("ORDER BY") {
-            query.order = self.list(|parser| {
-                Ok((
-                    parser.expression()?,
-                    parser.eat_any(&["ASC", "DESC"]) == Some("DESC"),
-                ))
-            })?;
+            query.order =
+                self.list(|parser| Ok((parser.expression()?, parser.eat_any(&["ASC", "DESC"]) == Some("DESC"))))?;
         }
         if self.eat("OFFSET") {
             query.offset = Some(self.expression()?);
@@ -51,14 +42,8 @@ impl Parser<'_> {
         let items = self.list(Self::item)?;
         self.expect("FROM")?;
         let mut sources = vec![self.source()?];
-        while let Some(join) = self.eat_any(&[
-            ",",
-            "CROSS JOIN",
-            "JOIN",
-            "INNER JOIN",
-            "LEFT JOIN",
-            "LEFT OUTER JOIN",
-        ]) {
+        while let Some(join) = self.eat_any(&[",", "CROSS JOIN", "JOIN", "INNER JOIN", "LEFT JOIN", "LEFT OUTER JOIN"])
+        {
             let mut source = self.source()?;
             if !matches!(join, "," | "CROSS JOIN") {
                 self.expect("ON")?;
@@ -68,17 +53,8 @@ impl Parser<'_> {
             sources.push(source);
         }
         let filter = self.filter()?;
-        let levels = self
-            .eat("CONNECT BY LEVEL <=")
-            .then(|| self.expression())
-            .transpose()?;
-        Ok(Select {
-            distinct,
-            items,
-            sources,
-            filter,
-            levels,
-        })
+        let levels = self.eat("CONNECT BY LEVEL <=").then(|| self.expression()).transpose()?;
+        Ok(Select { distinct, items, sources, filter, levels })
     }
 
     fn item(&mut self) -> Result<Item> {
@@ -91,21 +67,13 @@ impl Parser<'_> {
             return Ok(Item::Star(Some(source)));
         }
         let expression = self.expression()?;
-        let alias = if self.eat("AS") {
-            Some(self.name()?)
-        } else {
-            self.alias()?
-        };
+        let alias = if self.eat("AS") { Some(self.name()?) } else { self.alias()? };
         Ok(Item::Expr(expression, alias))
     }
 
     pub fn alias(&mut self) -> Result<Option<Name>> {
-        let is_clause = ["JOIN", "INNER", "LEFT", "CROSS", "OFFSET", "FETCH"]
-            .iter()
-            .any(|word| self.at(word));
-        (self.at_name() && !is_clause)
-            .then(|| self.name())
-            .transpose()
+        let is_clause = ["JOIN", "INNER", "LEFT", "CROSS", "OFFSET", "FETCH"].iter().any(|word| self.at(word));
+        (self.at_name() && !is_clause).then(|| self.name()).transpose()
     }
 
     fn source(&mut self) -> Result<Source> {
@@ -113,19 +81,8 @@ impl Parser<'_> {
             Relation::Query(self.subquery()?)
         } else {
             let name = self.object_name()?;
-            Relation::Named {
-                name,
-                as_of: self
-                    .eat("AS OF SCN")
-                    .then(|| self.expression())
-                    .transpose()?,
-            }
+            Relation::Named { name, as_of: self.eat("AS OF SCN").then(|| self.expression()).transpose()? }
         };
-        Ok(Source {
-            relation,
-            alias: self.alias()?,
-            on: Condition::TRUE,
-            outer: false,
-        })
+        Ok(Source { relation, alias: self.alias()?, on: Condition::TRUE, outer: false })
     }
 }

@@ -28,15 +28,11 @@ const PLAIN: [(&str, Type); 21] = [
     ("BFILE", Type::Opaque("BFILE")),
 ];
 
-const INTEGER: Type = Type::Number {
-    precision: None,
-    scale: Some(0),
-};
+const INTEGER: Type = Type::Number { precision: None, scale: Some(0) };
 
 impl Parser<'_> {
     pub fn data_type(&mut self) -> Result<Type> {
-        self.optional_type()?
-            .map_or_else(|| self.unexpected(902, "invalid datatype"), Ok)
+        self.optional_type()?.map_or_else(|| self.unexpected(902, "invalid datatype"), Ok)
     }
 
     pub fn optional_type(&mut self) -> Result<Option<Type>> {
@@ -64,16 +60,8 @@ impl Parser<'_> {
         };
         Ok(Some(match name {
             "NUMBER" | "DECIMAL" | "NUMERIC" if self.eat("(") => {
-                let precision = if self.eat("*") {
-                    None
-                } else {
-                    Some(self.integer()?)
-                };
-                let scale = if self.eat(",") {
-                    Some(self.integer()?)
-                } else {
-                    precision.map(|_| 0)
-                };
+                let precision = if self.eat("*") { None } else { Some(self.integer()?) };
+                let scale = if self.eat(",") { Some(self.integer()?) } else { precision.map(|_| 0) };
                 self.expect(")")?;
                 Type::Number { precision, scale }
             }
@@ -108,12 +96,7 @@ impl Parser<'_> {
             in_chars |= self.eat_any(&["CHAR", "BYTE"]) == Some("CHAR");
             self.expect(")")?;
         }
-        Ok(Type::Text {
-            length,
-            in_chars,
-            padded,
-            national,
-        })
+        Ok(Type::Text { length, in_chars, padded, national })
     }
 
     fn size(&mut self, default: usize, most: usize) -> Result<usize> {

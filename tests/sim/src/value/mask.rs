@@ -6,9 +6,7 @@ use jiff::civil::DateTime;
 
 use crate::error::{OraError, Result, fail};
 
-const MONTHS: [&str; 12] = [
-    "JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC",
-];
+const MONTHS: [&str; 12] = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Element {
@@ -77,20 +75,11 @@ fn take<'a>(rest: &mut &'a str, most: usize, wanted: fn(&u8) -> bool) -> &'a str
 
 fn take_number(rest: &mut &str, most: usize) -> Result<i32> {
     let digits = take(rest, most, u8::is_ascii_digit);
-    digits.parse().or_else(|_| {
-        fail(
-            1858,
-            "a non-numeric character was found where a numeric was expected",
-        )
-    })
+    digits.parse().or_else(|_| fail(1858, "a non-numeric character was found where a numeric was expected"))
 }
 
 fn take_sign(rest: &mut &str) -> i32 {
-    if take(rest, 1, |byte| b"+-".contains(byte)) == "-" {
-        -1
-    } else {
-        1
-    }
+    if take(rest, 1, |byte| b"+-".contains(byte)) == "-" { -1 } else { 1 }
 }
 
 impl Mask {
@@ -99,18 +88,13 @@ impl Mask {
         let upper = text.to_ascii_uppercase();
         let mut rest = upper.as_str();
         while let Some(first) = rest.chars().next() {
-            if let Some(&(name, mut element)) =
-                NAMES.iter().find(|(name, _)| rest.starts_with(name))
-            {
+            if let Some(&(name, mut element)) = NAMES.iter().find(|(name, _)| rest.starts_with(name)) {
                 rest = &rest[name.len()..];
                 if element == Fraction(None) {
-                    element =
-                        Fraction(take_number(&mut rest, 1).ok().map(|digits| digits as usize));
+                    element = Fraction(take_number(&mut rest, 1).ok().map(|digits| digits as usize));
                 }
                 elements.push(element);
-            } else if let Some((quoted, after)) =
-                rest.strip_prefix('"').and_then(|open| open.split_once('"'))
-            {
+            } else if let Some((quoted, after)) = rest.strip_prefix('"').and_then(|open| open.split_once('"')) {
                 elements.extend(quoted.chars().map(Literal));
                 rest = after;
             } else if " -/,.;:".contains(first) {
@@ -120,10 +104,7 @@ impl Mask {
                 return unrecognized();
             }
         }
-        Ok(Self {
-            text: text.into(),
-            elements,
-        })
+        Ok(Self { text: text.into(), elements })
     }
 
     /// Fails if the mask asks for a part that the type lacks.
@@ -133,20 +114,10 @@ impl Mask {
             ZoneHour | ZoneMinute | Zone => !has_zone,
             _ => false,
         };
-        if self.elements.iter().any(lacking) {
-            unrecognized()
-        } else {
-            Ok(self)
-        }
+        if self.elements.iter().any(lacking) { unrecognized() } else { Ok(self) }
     }
 
-    pub fn write(
-        &self,
-        out: &mut String,
-        time: DateTime,
-        offset: i32,
-        precision: usize,
-    ) -> fmt::Result {
+    pub fn write(&self, out: &mut String, time: DateTime, offset: i32, precision: usize) -> fmt::Result {
         let year = time.year().abs();
         let pair = |out: &mut String, number: i8| {
             out.write_char(char::from(b'0' + number as u8 / 10))?;
@@ -205,8 +176,7 @@ impl Mask {
                 MonthName => {
                     let name = take(rest, 3, u8::is_ascii_alphabetic);
                     let index = MONTHS.iter().position(|known| *known == name);
-                    month =
-                        1 + index.ok_or_else(|| OraError::new(1843, "not a valid month"))? as i32;
+                    month = 1 + index.ok_or_else(|| OraError::new(1843, "not a valid month"))? as i32;
                 }
                 Day => day = take_number(rest, 2)?,
                 Hour24 | Hour12 => hour = take_number(rest, 2)?,
@@ -216,17 +186,8 @@ impl Mask {
                     let digits = take(rest, digits.unwrap_or(9), u8::is_ascii_digit);
                     nanosecond = take_number(&mut format!("{digits:0<9}").as_str(), 9)?;
                 }
-                Meridian => {
-                    hour =
-                        hour % 12 + 12 * i32::from(take(rest, 2, u8::is_ascii_alphabetic) == "PM")
-                }
-                Era => {
-                    year *= if take(rest, 2, u8::is_ascii_alphabetic) == "BC" {
-                        -1
-                    } else {
-                        1
-                    }
-                }
+                Meridian => hour = hour % 12 + 12 * i32::from(take(rest, 2, u8::is_ascii_alphabetic) == "PM"),
+                Era => year *= if take(rest, 2, u8::is_ascii_alphabetic) == "BC" { -1 } else { 1 },
                 ZoneHour => {
                     zone_sign = take_sign(rest);
                     zone = Some(60 * take_number(rest, 2)?);
@@ -234,33 +195,17 @@ impl Mask {
                 ZoneMinute => zone = Some(zone.unwrap_or(0) + take_number(rest, 2)?),
                 Zone => zone = Some(super::parse_offset(std::mem::take(rest))?),
                 Literal(' ') => {}
-                Literal(letter) if letter.is_alphanumeric() => {
-                    *rest = rest.strip_prefix(letter).unwrap_or(rest)
-                }
+                Literal(letter) if letter.is_alphanumeric() => *rest = rest.strip_prefix(letter).unwrap_or(rest),
                 Literal(_) => _ = take(rest, 1, u8::is_ascii_punctuation),
             }
         }
         if !rest.is_empty() {
-            return fail(
-                1830,
-                "date format picture ends before converting entire input string",
-            );
+            return fail(1830, "date format picture ends before converting entire input string");
         }
         if year == 0 || year < -4712 {
-            return fail(
-                1841,
-                "(full) year must be between -4713 and +9999, and not be 0",
-            );
+            return fail(1841, "(full) year must be between -4713 and +9999, and not be 0");
         }
-        match DateTime::new(
-            year as i16,
-            month as i8,
-            day as i8,
-            hour as i8,
-            minute as i8,
-            second as i8,
-            nanosecond,
-        ) {
+        match DateTime::new(year as i16, month as i8, day as i8, hour as i8, minute as i8, second as i8, nanosecond) {
             Ok(time) => Ok((time, zone.map(|minutes| zone_sign * minutes))),
             Err(_) => fail(1839, "date not valid for month specified"),
         }

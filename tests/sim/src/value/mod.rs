@@ -78,19 +78,11 @@ pub enum Type {
 }
 
 impl Type {
-    pub(crate) const NUMBER: Self = Self::Number {
-        precision: None,
-        scale: None,
-    };
+    pub(crate) const NUMBER: Self = Self::Number { precision: None, scale: None };
     pub(crate) const VARCHAR: Self = Self::varchar(4000);
 
     pub(crate) const fn varchar(length: usize) -> Self {
-        Self::Text {
-            length,
-            in_chars: false,
-            padded: false,
-            national: false,
-        }
+        Self::Text { length, in_chars: false, padded: false, national: false }
     }
 
     pub(crate) fn is_lob(self) -> bool {
@@ -122,8 +114,7 @@ impl Type {
 }
 
 pub(crate) fn shifted(time: DateTime, minutes: i32) -> DateTime {
-    time.checked_add(SignedDuration::from_mins(minutes.into()))
-        .unwrap_or(time)
+    time.checked_add(SignedDuration::from_mins(minutes.into())).unwrap_or(time)
 }
 
 impl Value {
@@ -245,11 +236,7 @@ impl Eq for Value {}
 /// The empty string is NULL.
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
-        if text.is_empty() {
-            Self::Null
-        } else {
-            Self::Text(text.into())
-        }
+        if text.is_empty() { Self::Null } else { Self::Text(text.into()) }
     }
 }
 
@@ -267,11 +254,7 @@ impl From<&Arc<str>> for Value {
 
 impl From<&[u8]> for Value {
     fn from(bytes: &[u8]) -> Self {
-        if bytes.is_empty() {
-            Self::Null
-        } else {
-            Self::Raw(bytes.into())
-        }
+        if bytes.is_empty() { Self::Null } else { Self::Raw(bytes.into()) }
     }
 }
 

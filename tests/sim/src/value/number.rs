@@ -36,11 +36,7 @@ impl Number {
             }
         }
         let number = Self { mantissa, exponent };
-        Some(if plain.starts_with('-') {
-            -number
-        } else {
-            number
-        })
+        Some(if plain.starts_with('-') { -number } else { number })
     }
 
     /// The value, if it is an integer that fits.
@@ -58,25 +54,16 @@ impl Number {
     }
 
     pub(crate) fn to_f64(self) -> f64 {
-        format!("{}e{}", self.mantissa, self.exponent)
-            .parse()
-            .expect("a decimal is a float")
+        format!("{}e{}", self.mantissa, self.exponent).parse().expect("a decimal is a float")
     }
 
     fn digits(self) -> i32 {
-        self.mantissa
-            .unsigned_abs()
-            .checked_ilog10()
-            .map_or(0, |log| log as i32 + 1)
+        self.mantissa.unsigned_abs().checked_ilog10().map_or(0, |log| log as i32 + 1)
     }
 
     /// Digits before the point; negative for zeros after it.
     pub(crate) fn magnitude(self) -> i32 {
-        if self.mantissa == 0 {
-            -200
-        } else {
-            self.digits() + self.exponent
-        }
+        if self.mantissa == 0 { -200 } else { self.digits() + self.exponent }
     }
 
     fn reduced(mut self) -> Self {
@@ -100,10 +87,7 @@ impl Number {
             return 0.into();
         };
         let carry = i128::from((self.mantissa % unit).abs() >= unit / 2) * self.mantissa.signum();
-        Self {
-            mantissa: self.mantissa / unit + carry,
-            exponent: -scale,
-        }
+        Self { mantissa: self.mantissa / unit + carry, exponent: -scale }
     }
 
     pub(crate) fn round_to_digits(self, digits: i32) -> Self {
@@ -111,11 +95,7 @@ impl Number {
     }
 
     fn mantissa_at(self, exponent: i32) -> i128 {
-        if self.mantissa == 0 {
-            0
-        } else {
-            self.mantissa * 10i128.pow((self.exponent - exponent) as u32)
-        }
+        if self.mantissa == 0 { 0 } else { self.mantissa * 10i128.pow((self.exponent - exponent) as u32) }
     }
 
     pub(crate) fn scientific(self) -> String {
@@ -123,11 +103,7 @@ impl Number {
         let (first, rest) = digits.split_at(1);
         let sign = if self.mantissa < 0 { "-" } else { "" };
         let point = if rest.is_empty() { "" } else { "." };
-        let exponent = if self.mantissa == 0 {
-            0
-        } else {
-            self.magnitude() - 1
-        };
+        let exponent = if self.mantissa == 0 { 0 } else { self.magnitude() - 1 };
         format!("{sign}{first}{point}{rest}E{exponent:+03}")
     }
 
@@ -144,11 +120,7 @@ impl Number {
         let scientific = self.scientific();
         let (mantissa, exponent) = scientific.split_once('E').expect("it has an exponent");
         let point = if mantissa.contains('.') { "" } else { "." };
-        format!(
-            "{:0<1$}E{exponent}",
-            format!("{mantissa}{point}"),
-            width - exponent.len() - 1
-        )
+        format!("{:0<1$}E{exponent}", format!("{mantissa}{point}"), width - exponent.len() - 1)
     }
 
     /// Appends Oracle's internal base-100 form.
@@ -166,8 +138,7 @@ impl Number {
         }
         while rest > 0 {
             // Dividing 64-bit numbers is several times faster.
-            let quotient =
-                u64::try_from(rest).map_or_else(|_| rest / 100, |small| (small / 100).into());
+            let quotient = u64::try_from(rest).map_or_else(|_| rest / 100, |small| (small / 100).into());
             pairs[count] = (rest - quotient * 100) as u8;
             rest = quotient;
             count += 1;
@@ -189,33 +160,18 @@ impl Number {
 
     /// Reads Oracle's internal base-100 form.
     pub fn from_internal(bytes: &[u8]) -> Self {
-        let Some((&head, pairs)) = bytes.split_first().filter(|(_, pairs)| !pairs.is_empty())
-        else {
+        let Some((&head, pairs)) = bytes.split_first().filter(|(_, pairs)| !pairs.is_empty()) else {
             return 0.into();
         };
         let positive = head >= 0x80;
-        let pairs = if positive {
-            pairs
-        } else {
-            pairs.strip_suffix(&[0x66]).unwrap_or(pairs)
-        };
-        let leading = if positive {
-            i32::from(head) - 193
-        } else {
-            62 - i32::from(head)
-        };
-        let mut number = Self {
-            mantissa: 0,
-            exponent: 2 * (leading + 1),
-        };
+        let pairs = if positive { pairs } else { pairs.strip_suffix(&[0x66]).unwrap_or(pairs) };
+        let leading = if positive { i32::from(head) - 193 } else { 62 - i32::from(head) };
+        let mut number = Self { mantissa: 0, exponent: 2 * (leading + 1) };
         for &pair in pairs {
             let pair = i128::from(if positive { pair - 1 } else { 101 - pair });
             for digit in [pair / 10, pair % 10] {
                 if number.mantissa < 10i128.pow(DIGITS as u32 - 1) {
-                    number = Self {
-                        mantissa: number.mantissa * 10 + digit,
-                        exponent: number.exponent - 1,
-                    };
+                    number = Self { mantissa: number.mantissa * 10 + digit, exponent: number.exponent - 1 };
                 }
             }
         }
@@ -225,20 +181,14 @@ impl Number {
 
 impl From<i128> for Number {
     fn from(mantissa: i128) -> Self {
-        Self {
-            mantissa,
-            exponent: 0,
-        }
+        Self { mantissa, exponent: 0 }
     }
 }
 
 impl Neg for Number {
     type Output = Self;
     fn neg(self) -> Self {
-        Self {
-            mantissa: -self.mantissa,
-            ..self
-        }
+        Self { mantissa: -self.mantissa, ..self }
     }
 }
 
@@ -250,10 +200,7 @@ impl Add for Number {
         let [left, right] = [self, other].map(|term| term.round(-exponent).mantissa_at(exponent));
         match left.checked_add(right) {
             Some(mantissa) => Self { mantissa, exponent }.round_to_digits(DIGITS),
-            None => Self {
-                mantissa: left / 10 + right / 10,
-                exponent: exponent + 1,
-            },
+            None => Self { mantissa: left / 10 + right / 10, exponent: exponent + 1 },
         }
     }
 }
@@ -266,10 +213,7 @@ impl Mul for Number {
             left = left.round_to_digits((DIGITS - right.digits()).max(DIGITS / 2));
             right = right.round_to_digits((DIGITS - left.digits()).max(DIGITS / 2));
         }
-        Self {
-            mantissa: left.mantissa * right.mantissa,
-            exponent: left.exponent + right.exponent,
-        }
+        Self { mantissa: left.mantissa * right.mantissa, exponent: left.exponent + right.exponent }
     }
 }
 
@@ -317,11 +261,7 @@ impl fmt::Display for Number {
         }
         let digits = format!("{:0width$}", mantissa.unsigned_abs(), width = places + 1);
         let (whole, fraction) = digits.split_at(digits.len() - places);
-        write!(
-            f,
-            "{}{whole}.{fraction}",
-            if mantissa < 0 { "-" } else { "" }
-        )
+        write!(f, "{}{whole}.{fraction}", if mantissa < 0 { "-" } else { "" })
     }
 }
 
@@ -331,13 +271,7 @@ mod tests {
 
     #[test]
     fn internal_form_matches_known_dumps() {
-        for (text, hex) in [
-            ("0", "80"),
-            ("1", "c102"),
-            ("11000", "c3020b"),
-            ("-0.1828", "3f534966"),
-            ("0.5", "c033"),
-        ] {
+        for (text, hex) in [("0", "80"), ("1", "c102"), ("11000", "c3020b"), ("-0.1828", "3f534966"), ("0.5", "c033")] {
             let number = Number::parse(text).unwrap();
             let mut bytes = Vec::new();
             number.write_internal(&mut bytes);
@@ -350,9 +284,6 @@ mod tests {
     fn thirty_eight_digits_are_exact() {
         let nines = Number::parse(&"9".repeat(38)).unwrap();
         assert_eq!((nines + Number::from(-1)).to_string(), "9".repeat(37) + "8");
-        assert_eq!(
-            (nines + Number::from(1)).to_string(),
-            format!("1{}", "0".repeat(38))
-        );
+        assert_eq!((nines + Number::from(1)).to_string(), format!("1{}", "0".repeat(38)));
     }
 }

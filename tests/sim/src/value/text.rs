@@ -14,20 +14,11 @@ pub(crate) fn offset_text(minutes: i32) -> String {
 /// Days, hours, minutes, seconds and nanoseconds, all with the span's sign.
 pub(super) fn span_parts(span: SignedDuration) -> [i64; 5] {
     let seconds = span.as_secs();
-    [
-        seconds / 86_400,
-        seconds / 3600 % 24,
-        seconds / 60 % 60,
-        seconds % 60,
-        span.subsec_nanos().into(),
-    ]
+    [seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60, span.subsec_nanos().into()]
 }
 
 fn fraction(nanoseconds: i64) -> String {
-    format!(".{nanoseconds:09}")
-        .trim_end_matches('0')
-        .trim_end_matches('.')
-        .into()
+    format!(".{nanoseconds:09}").trim_end_matches('0').trim_end_matches('.').into()
 }
 
 fn iso(time: DateTime) -> String {
@@ -45,17 +36,8 @@ fn iso(time: DateTime) -> String {
 }
 
 fn date_bytes(time: DateTime) -> Vec<u8> {
-    let mut bytes = vec![
-        (100 + time.year() / 100) as u8,
-        (100 + time.year() % 100) as u8,
-    ];
-    let rest = [
-        time.month(),
-        time.day(),
-        time.hour() + 1,
-        time.minute() + 1,
-        time.second() + 1,
-    ];
+    let mut bytes = vec![(100 + time.year() / 100) as u8, (100 + time.year() % 100) as u8];
+    let rest = [time.month(), time.day(), time.hour() + 1, time.minute() + 1, time.second() + 1];
     bytes.extend(rest.map(|part| part as u8));
     bytes
 }
@@ -83,19 +65,10 @@ impl Value {
             Self::Date(time) | Self::Timestamp(time) => iso(*time),
             Self::Zoned(time, offset) => iso(*time) + &offset_text(*offset),
             Self::Local(time) => iso(*time) + "Z",
-            Self::Months(months) => format!(
-                "{}P{}Y{}M",
-                minus(*months < 0),
-                months.abs() / 12,
-                months.abs() % 12
-            ),
+            Self::Months(months) => format!("{}P{}Y{}M", minus(*months < 0), months.abs() / 12, months.abs() % 12),
             Self::Span(span) => {
                 let [days, hours, minutes, seconds, nanoseconds] = span_parts(span.abs());
-                format!(
-                    "{}P{days}DT{hours}H{minutes}M{seconds}{}S",
-                    minus(span.is_negative()),
-                    fraction(nanoseconds)
-                )
+                format!("{}P{days}DT{hours}H{minutes}M{seconds}{}S", minus(span.is_negative()), fraction(nanoseconds))
             }
         })
     }
@@ -115,9 +88,7 @@ impl Value {
             Self::Float(float) => sortable_float(&float.to_be_bytes()),
             Self::Double(double) => sortable_float(&double.to_be_bytes()),
             Self::Text(text) if kind == Type::Rowid => crate::redo::RowId::stored_bytes(text),
-            Self::Text(text) if kind.is_national() => {
-                text.encode_utf16().flat_map(u16::to_be_bytes).collect()
-            }
+            Self::Text(text) if kind.is_national() => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             Self::Text(text) => charset.encode(text),
             Self::Fragment(bytes) | Self::Raw(bytes) => bytes.to_vec(),
             Self::Date(time) | Self::Timestamp(time) | Self::Local(time) => {
@@ -129,16 +100,9 @@ impl Value {
             }
             Self::Zoned(time, offset) => {
                 let zone = [(20 + offset / 60) as u8, (60 + offset % 60) as u8];
-                [
-                    &date_bytes(shifted(*time, -offset))[..],
-                    &nanoseconds(time),
-                    &zone,
-                ]
-                .concat()
+                [&date_bytes(shifted(*time, -offset))[..], &nanoseconds(time), &zone].concat()
             }
-            Self::Months(months) => {
-                [&biased(months / 12)[..], &[(60 + months % 12) as u8]].concat()
-            }
+            Self::Months(months) => [&biased(months / 12)[..], &[(60 + months % 12) as u8]].concat(),
             Self::Span(span) => {
                 let [days, hours, minutes, seconds, nanoseconds] = span_parts(*span);
                 let clock = [hours, minutes, seconds].map(|part| (60 + part) as u8);

@@ -5,13 +5,7 @@ use crate::Fault;
 use crate::engine::container::{Container, Supplement};
 use crate::query::Planner;
 
-const ROLES: [&str; 5] = [
-    "DBA",
-    "CONNECT",
-    "RESOURCE",
-    "EXECUTE_CATALOG_ROLE",
-    "SELECT_CATALOG_ROLE",
-];
+const ROLES: [&str; 5] = ["DBA", "CONNECT", "RESOURCE", "EXECUTE_CATALOG_ROLE", "SELECT_CATALOG_ROLE"];
 const DBA_GRANTS: [&str; 9] = [
     "CREATE SESSION",
     "CREATE TABLE",
@@ -23,8 +17,7 @@ const DBA_GRANTS: [&str; 9] = [
     "EXECUTE_CATALOG_ROLE",
     "SELECT_CATALOG_ROLE",
 ];
-const PGA_STATISTICS: [(u32, &str); 2] =
-    [(38, "session pga memory"), (39, "session pga memory max")];
+const PGA_STATISTICS: [(u32, &str); 2] = [(38, "session pga memory"), (39, "session pga memory max")];
 
 impl<'a> Planner<'a> {
     pub(super) fn instance_view(self, name: &str) -> Option<Vec<ViewRow>> {
@@ -74,22 +67,13 @@ impl<'a> Planner<'a> {
                 .collect(),
             "V$TRANSACTION" | "GV$TRANSACTION" => self.transactions(name.starts_with('G')),
             "V$PARAMETER" => [
-                (
-                    "undo_retention",
-                    engine.options.undo_retention.as_secs().to_string(),
-                ),
+                ("undo_retention", engine.options.undo_retention.as_secs().to_string()),
                 ("undo_management", "AUTO".into()),
                 ("compatible", format!("{version}.0.0")),
-                (
-                    "cluster_database",
-                    (engine.redo.threads.len() > 1).to_string().to_uppercase(),
-                ),
+                ("cluster_database", (engine.redo.threads.len() > 1).to_string().to_uppercase()),
                 ("enable_goldengate_replication", "FALSE".into()),
                 ("max_string_size", "EXTENDED".into()),
-                (
-                    "pga_aggregate_limit",
-                    engine.options.quirks.pga_limit.to_string(),
-                ),
+                ("pga_aggregate_limit", engine.options.quirks.pga_limit.to_string()),
                 ("db_name", "ORCL".into()),
                 ("recyclebin", "on".into()),
             ]
@@ -173,23 +157,14 @@ impl<'a> Planner<'a> {
 
     /// The containers whose rows the session may see, each with its index.
     fn containers(self) -> impl Iterator<Item = (usize, &'a Container)> {
-        let sees_all =
-            self.context.container == 0 && self.engine.users[&self.context.user].container_data;
-        self.engine
-            .containers
-            .iter()
-            .enumerate()
-            .filter(move |(index, _)| sees_all || *index == self.context.container)
+        let sees_all = self.context.container == 0 && self.engine.users[&self.context.user].container_data;
+        self.engine.containers.iter().enumerate().filter(move |(index, _)| sees_all || *index == self.context.container)
     }
 
     fn grants(self) -> impl Iterator<Item = &'a str> {
-        let implied = DBA_GRANTS
-            .into_iter()
-            .filter(move |_| self.engine.holds_any(self.context, &[]));
+        let implied = DBA_GRANTS.into_iter().filter(move |_| self.engine.holds_any(self.context, &[]));
         let held = self.engine.users[&self.context.user].grants_in(self.context.container);
-        held.chain(implied)
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
+        held.chain(implied).collect::<std::collections::BTreeSet<_>>().into_iter()
     }
 
     fn nls_parameters(self) -> [(&'a str, &'a str); 4] {
@@ -235,29 +210,39 @@ impl<'a> Planner<'a> {
 
     fn incarnations(self) -> Vec<ViewRow> {
         let all = &self.engine.redo.incarnations;
-        all.iter().enumerate().map(|(index, reset)| {
-            let prior = all[..index].last();
-            row! {
-                "INCARNATION#": index + 1, "RESETLOGS_CHANGE#": reset.scn,
-                "RESETLOGS_TIME": reset.time, "RESETLOGS_ID": reset.scn as u32,
-                "PRIOR_RESETLOGS_CHANGE#": prior.map_or(0, |prior| prior.scn),
-                "PRIOR_RESETLOGS_TIME": prior.map(|prior| prior.time), "PRIOR_INCARNATION#": index,
-                "STATUS": if index + 1 == all.len() { "CURRENT" } else { "PARENT" }, "CON_ID": 0,
-            }
-        }).collect()
+        all.iter()
+            .enumerate()
+            .map(|(index, reset)| {
+                let prior = all[..index].last();
+                row! {
+                    "INCARNATION#": index + 1, "RESETLOGS_CHANGE#": reset.scn,
+                    "RESETLOGS_TIME": reset.time, "RESETLOGS_ID": reset.scn as u32,
+                    "PRIOR_RESETLOGS_CHANGE#": prior.map_or(0, |prior| prior.scn),
+                    "PRIOR_RESETLOGS_TIME": prior.map(|prior| prior.time), "PRIOR_INCARNATION#": index,
+                    "STATUS": if index + 1 == all.len() { "CURRENT" } else { "PARENT" }, "CON_ID": 0,
+                }
+            })
+            .collect()
     }
 
     fn pdb_incarnations(self, pdb: &Container) -> Vec<ViewRow> {
         let first = self.engine.redo.incarnations[0];
-        [(first.scn, first)].iter().chain(&pdb.rewinds).enumerate().map(|(number, (scn, opened))| row! {
-            "DB_INCARNATION#": self.engine.redo.incarnations.len(), "PDB_INCARNATION#": number,
-            "STATUS": if number == pdb.rewinds.len() { "CURRENT" } else { "PARENT" },
-            "INCARNATION_SCN": *scn, "INCARNATION_TIME": opened.time,
-            "BEGIN_RESETLOGS_SCN": opened.scn, "BEGIN_RESETLOGS_TIME": opened.time,
-            "END_RESETLOGS_SCN": opened.scn, "END_RESETLOGS_TIME": opened.time,
-            "PRIOR_PDB_INCARNATION#": number.checked_sub(1).map(|prior| prior.to_string()),
-            "CON_ID": pdb.id,
-        }).collect()
+        [(first.scn, first)]
+            .iter()
+            .chain(&pdb.rewinds)
+            .enumerate()
+            .map(|(number, (scn, opened))| {
+                row! {
+                    "DB_INCARNATION#": self.engine.redo.incarnations.len(), "PDB_INCARNATION#": number,
+                    "STATUS": if number == pdb.rewinds.len() { "CURRENT" } else { "PARENT" },
+                    "INCARNATION_SCN": *scn, "INCARNATION_TIME": opened.time,
+                    "BEGIN_RESETLOGS_SCN": opened.scn, "BEGIN_RESETLOGS_TIME": opened.time,
+                    "END_RESETLOGS_SCN": opened.scn, "END_RESETLOGS_TIME": opened.time,
+                    "PRIOR_PDB_INCARNATION#": number.checked_sub(1).map(|prior| prior.to_string()),
+                    "CON_ID": pdb.id,
+                }
+            })
+            .collect()
     }
 
     fn transactions(self, is_global: bool) -> Vec<ViewRow> {
@@ -270,14 +255,15 @@ impl<'a> Planner<'a> {
             let (origin, xid) = (&transaction.origin, transaction.origin.xid);
             let (_, container) = self.containers().find(|(index, _)| *index == origin.container)?;
             let is_unknown = matches!(self.engine.faults.active, Some(Fault::UnknownStartScn));
-let start = if is_unknown { 0 } else { origin.began.scn };
-Some(row! {
-    "INST_ID": transaction.thread, "XIDUSN": xid.segment, "XIDSLOT": xid.slot,
-    "XIDSQN": xid.sequence, "XID": &xid.bytes()[..], "STATUS": "ACTIVE", "START_SCN": start,
-    "START_SCNB": start as u32, "START_SCNW": start >> 32, "START_DATE": origin.began.time,
-    "START_TIME": origin.began.time.strftime("%m/%d/%y %H:%M:%S").to_string(),
-    "USED_UREC": transaction.steps.len(), "CON_ID": container.id,
-})
-        }).collect()
+            let start = if is_unknown { 0 } else { origin.began.scn };
+            Some(row! {
+                "INST_ID": transaction.thread, "XIDUSN": xid.segment, "XIDSLOT": xid.slot,
+                "XIDSQN": xid.sequence, "XID": &xid.bytes()[..], "STATUS": "ACTIVE", "START_SCN": start,
+                "START_SCNB": start as u32, "START_SCNW": start >> 32, "START_DATE": origin.began.time,
+                "START_TIME": origin.began.time.strftime("%m/%d/%y %H:%M:%S").to_string(),
+                "USED_UREC": transaction.steps.len(), "CON_ID": container.id,
+            })
+        })
+        .collect()
     }
 }

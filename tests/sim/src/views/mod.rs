@@ -35,14 +35,9 @@ static COLUMNS: LazyLock<BTreeMap<&str, Vec<(Name, Type)>>> = LazyLock::new(|| {
         match line.trim_start().split_once(' ') {
             None => views.push((line, Vec::new())),
             Some((name, kind)) => {
-                let kind = Parser::new(kind, &[])
-                    .and_then(|mut parser| parser.data_type())
-                    .expect("the types are valid");
-                views
-                    .last_mut()
-                    .expect("a view comes first")
-                    .1
-                    .push((name.into(), kind));
+                let kind =
+                    Parser::new(kind, &[]).and_then(|mut parser| parser.data_type()).expect("the types are valid");
+                views.last_mut().expect("a view comes first").1.push((name.into(), kind));
             }
         }
     }
@@ -52,9 +47,7 @@ static COLUMNS: LazyLock<BTreeMap<&str, Vec<(Name, Type)>>> = LazyLock::new(|| {
 fn find(name: &str) -> Option<(&'static str, &'static [(Name, Type)])> {
     let name = name.replacen("V_$", "V$", 1);
     let twin = name.strip_prefix("DBA_").map(|rest| format!("ALL_{rest}"));
-    let (name, columns) = COLUMNS
-        .get_key_value(name.as_str())
-        .or_else(|| COLUMNS.get_key_value(twin?.as_str()))?;
+    let (name, columns) = COLUMNS.get_key_value(name.as_str()).or_else(|| COLUMNS.get_key_value(twin?.as_str()))?;
     Some((name, columns))
 }
 
@@ -70,10 +63,7 @@ impl Planner<'_> {
     /// The view of this name, if it is one.
     pub fn view(self, name: &ObjectName, as_of: Option<Scn>) -> Result<Option<View>> {
         let Self { engine, context } = self;
-        let is_system = name
-            .owner
-            .as_deref()
-            .is_none_or(|owner| ["SYS", "PUBLIC"].contains(&owner));
+        let is_system = name.owner.as_deref().is_none_or(|owner| ["SYS", "PUBLIC"].contains(&owner));
         let Some((known, columns)) = find(&name.name).filter(|_| is_system) else {
             return Ok(None);
         };
@@ -84,12 +74,7 @@ impl Planner<'_> {
         }
         let grant = format!("SELECT ON SYS.{}", name.name.replacen("V$", "V_$", 1));
         let is_public = known == "V$VERSION" || !is_dynamic && !is_dba;
-        if !is_public
-            && !engine.holds_any(
-                context,
-                &["SELECT_CATALOG_ROLE", "SELECT ANY DICTIONARY", &grant],
-            )
-        {
+        if !is_public && !engine.holds_any(context, &["SELECT_CATALOG_ROLE", "SELECT ANY DICTIONARY", &grant]) {
             return raise(942);
         }
         match as_of {
@@ -98,14 +83,8 @@ impl Planner<'_> {
             None => {}
         }
         let mut columns = columns.to_vec();
-        columns.retain(|(column, _)| {
-            engine.options.version >= 23 || !column.ends_with("RESERVABLE_COLUMN")
-        });
-        Ok(Some(View {
-            name: known,
-            columns,
-            is_dba,
-        }))
+        columns.retain(|(column, _)| engine.options.version >= 23 || !column.ends_with("RESERVABLE_COLUMN"));
+        Ok(Some(View { name: known, columns, is_dba }))
     }
 
     pub fn view_rows(
@@ -117,17 +96,12 @@ impl Planner<'_> {
         filter: &Condition,
     ) -> Rows {
         let tables = Region::accepted_by(filter, &wanted, &["TABLE_NAME"]);
-        let rows = self
-            .log_view(view.name)
-            .or_else(|| self.instance_view(view.name));
-        let rows =
-            rows.unwrap_or_else(|| self.dictionary_view(view, as_of.unwrap_or(Scn::MAX), &tables));
+        let rows = self.log_view(view.name).or_else(|| self.instance_view(view.name));
+        let rows = rows.unwrap_or_else(|| self.dictionary_view(view, as_of.unwrap_or(Scn::MAX), &tables));
         Box::new(rows.into_iter().map(move |row| {
             let mut values = vec![Value::Null; width];
             for (column, value) in row {
-                if let Some(Wanted { slot, .. }) =
-                    wanted.iter().find(|wanted| *wanted.column == *column)
-                {
+                if let Some(Wanted { slot, .. }) = wanted.iter().find(|wanted| *wanted.column == *column) {
                     values[*slot] = value;
                 }
             }

@@ -47,47 +47,24 @@ impl Workload {
         let (old, kind) = table.columns[position].clone();
         let can_shrink = table.columns.len() > 1;
         let clause = match (self.rng.u8(..8), kind) {
-            (choice, _)
-                if self.options.column_defaults && (choice == 0 || !self.options.column_ddl) =>
-            {
+            (choice, _) if self.options.column_defaults && (choice == 0 || !self.options.column_ddl) => {
                 let (declaration, default) = DEFAULTS[self.rng.usize(..DEFAULTS.len())];
                 table.columns.push((new.clone(), parse_type(declaration)));
                 format!("ADD ({new} {declaration} {default})")
             }
             (choice @ (1 | 2), _) if can_shrink => {
                 table.columns.remove(position);
-                if choice == 1 {
-                    format!("DROP COLUMN {old}")
-                } else {
-                    format!("SET UNUSED ({old})")
-                }
+                if choice == 1 { format!("DROP COLUMN {old}") } else { format!("SET UNUSED ({old})") }
             }
             (3, _) => {
                 table.columns[position].0 = new.clone();
                 format!("RENAME COLUMN {old} TO {new}")
             }
-            (
-                4 | 5,
-                Type::Number {
-                    precision: Some(precision @ ..30),
-                    scale: Some(scale),
-                },
-            ) => {
-                table.columns[position].1 = Type::Number {
-                    precision: Some(precision + 6),
-                    scale: Some(scale + 2),
-                };
+            (4 | 5, Type::Number { precision: Some(precision @ ..30), scale: Some(scale) }) => {
+                table.columns[position].1 = Type::Number { precision: Some(precision + 6), scale: Some(scale + 2) };
                 format!("MODIFY ({old} NUMBER({},{}))", precision + 6, scale + 2)
             }
-            (
-                4 | 5,
-                Type::Text {
-                    length: length @ ..500,
-                    in_chars: false,
-                    padded: false,
-                    ..
-                },
-            ) => {
+            (4 | 5, Type::Text { length: length @ ..500, in_chars: false, padded: false, .. }) => {
                 table.columns[position].1 = Type::varchar(length * 2);
                 format!("MODIFY {old} VARCHAR2({})", length * 2)
             }
@@ -98,10 +75,7 @@ impl Workload {
                 format!("ADD {new} {declaration}")
             }
         };
-        self.define(
-            table.container,
-            &format!("ALTER TABLE {} {clause}", table.name),
-        );
+        self.define(table.container, &format!("ALTER TABLE {} {clause}", table.name));
         self.tables[index] = table;
     }
 
@@ -110,38 +84,25 @@ impl Workload {
         let table = self.tables[index].clone();
         let (container, name) = (table.container, &table.name);
         let (schema, _) = name.split_once('.').expect("the name has a schema");
-        let siblings = self
-            .tables
-            .iter()
-            .filter(|other| other.container == container && other.name.starts_with(schema))
-            .count();
+        let siblings =
+            self.tables.iter().filter(|other| other.container == container && other.name.starts_with(schema)).count();
         let has_room = siblings < 2 * self.options.tables;
         let new = self.new_name("T");
-        let copy = Table {
-            name: format!("{schema}.{new}"),
-            ..table.clone()
-        };
+        let copy = Table { name: format!("{schema}.{new}"), ..table.clone() };
         let sql = match self.rng.u8(..5) {
             choice if self.options.truncates && (choice == 0 || !self.options.table_ddl) => {
                 format!("TRUNCATE TABLE {name}")
             }
             1 if siblings > 1 => {
                 self.tables.remove(index);
-                format!(
-                    "DROP TABLE {name}{}",
-                    if self.rng.bool() { " PURGE" } else { "" }
-                )
+                format!("DROP TABLE {name}{}", if self.rng.bool() { " PURGE" } else { "" })
             }
             2 if has_room => return self.create_table(container, schema),
             3 if has_room && table.key != KeyShape::UniqueIndex => {
                 let columns = table.column_names().join(", ");
-                let key = table
-                    .primary_key()
-                    .map_or(String::new(), |key| format!(", {key}"));
+                let key = table.primary_key().map_or(String::new(), |key| format!(", {key}"));
                 self.tables.push(copy);
-                format!(
-                    "CREATE TABLE {schema}.{new} ({columns}{key}) AS SELECT {columns} FROM {name}"
-                )
+                format!("CREATE TABLE {schema}.{new} ({columns}{key}) AS SELECT {columns} FROM {name}")
             }
             _ => {
                 self.tables[index] = copy;

@@ -35,11 +35,7 @@ impl Workload {
     pub fn new(database: &Database, seed: u64, options: WorkloadOptions) -> Self {
         let containers = database.containers();
         let workers = (0..containers.len() * options.sessions)
-            .map(|index| Worker {
-                container: index / options.sessions,
-                session: None,
-                savepoints: 0,
-            })
+            .map(|index| Worker { container: index / options.sessions, session: None, savepoints: 0 })
             .collect();
         let mut workload = Self {
             database: database.clone(),
@@ -69,9 +65,7 @@ impl Workload {
             0..30 => self.end(worker, "COMMIT"),
             30..36 if options.rollbacks => self.end(worker, "ROLLBACK"),
             36..52 if options.savepoints => self.savepoint(worker),
-            52 if options.log_switches => self
-                .database
-                .switch_log(self.rng.u32(1..=self.database.options().threads)),
+            52 if options.log_switches => self.database.switch_log(self.rng.u32(1..=self.database.options().threads)),
             53..55 if options.column_ddl || options.column_defaults => self.alter_column(worker),
             55 if options.table_ddl || options.truncates => self.alter_table(worker),
             _ => self.change_rows(worker),
@@ -110,29 +104,17 @@ impl Workload {
     }
 
     fn session(&mut self, worker: usize) -> &Session {
-        let Worker {
-            container,
-            session,
-            savepoints,
-        } = &mut self.workers[worker];
-        if session
-            .as_ref()
-            .is_some_and(|session| session.ping().is_err())
-        {
+        let Worker { container, session, savepoints } = &mut self.workers[worker];
+        if session.as_ref().is_some_and(|session| session.ping().is_err()) {
             (*session, *savepoints) = (None, 0);
         }
         session.get_or_insert_with(|| {
             let open = self.database.engine().redo.open_threads();
-            let session = self
-                .database
-                .application("APP", &self.containers[*container]);
+            let session = self.database.application("APP", &self.containers[*container]);
             // Should that instance stop just now, the first one takes the session.
             session
                 .on_thread(open[worker % open.len()])
-                .unwrap_or_else(|_| {
-                    self.database
-                        .application("APP", &self.containers[*container])
-                })
+                .unwrap_or_else(|_| self.database.application("APP", &self.containers[*container]))
         })
     }
 
@@ -140,12 +122,7 @@ impl Workload {
     fn execute(&mut self, worker: usize, sql: &str, binds: &[Value]) -> bool {
         match self.session(worker).execute(sql, binds) {
             Ok(_) => true,
-            Err(error)
-                if [1, 54, 1086, 1422, 1438, 22275].contains(&error.code)
-                    || error.ends_session() =>
-            {
-                false
-            }
+            Err(error) if [1, 54, 1086, 1422, 1438, 22275].contains(&error.code) || error.ends_session() => false,
             Err(error) => panic!("the workload's statement failed: {error}\n{sql}"),
         }
     }

@@ -26,19 +26,12 @@ pub(super) struct Table {
 }
 
 pub(super) fn parse_type(declaration: &str) -> Type {
-    Parser::new(declaration, &[])
-        .and_then(|mut parser| parser.data_type())
-        .expect("the workload's types are valid")
+    Parser::new(declaration, &[]).and_then(|mut parser| parser.data_type()).expect("the workload's types are valid")
 }
 
 impl Table {
     /// A random table, and the statements that create it.
-    pub fn design(
-        rng: &mut Rng,
-        options: &WorkloadOptions,
-        container: usize,
-        name: String,
-    ) -> (Self, Vec<String>) {
+    pub fn design(rng: &mut Rng, options: &WorkloadOptions, container: usize, name: String) -> (Self, Vec<String>) {
         let key = match rng.u8(..6) {
             0 if options.varied_keys => KeyShape::Composite,
             1 if options.varied_keys => KeyShape::Text,
@@ -46,12 +39,7 @@ impl Table {
             3 if options.keyless_tables => KeyShape::Absent,
             _ => KeyShape::Number,
         };
-        let mut table = Self {
-            container,
-            name,
-            key,
-            columns: Vec::new(),
-        };
+        let mut table = Self { container, name, key, columns: Vec::new() };
         let mut items = vec![
             match key {
                 KeyShape::Composite => "ID NUMBER(10), REGION VARCHAR2(10)",
@@ -68,33 +56,18 @@ impl Table {
                 tail += &format!(" XMLTYPE COLUMN C{position} STORE AS CLOB");
             }
             items.push(format!("C{position} {declaration}"));
-            table
-                .columns
-                .push((format!("C{position}"), parse_type(declaration)));
+            table.columns.push((format!("C{position}"), parse_type(declaration)));
         }
         items.extend(table.primary_key());
         match rng.u8(..4) {
-            _ if !options.varied_storage
-                || table.columns.iter().any(|(_, kind)| kind.is_large()) => {}
+            _ if !options.varied_storage || table.columns.iter().any(|(_, kind)| kind.is_large()) => {}
             0 if table.primary_key().is_some() => tail += " ORGANIZATION INDEX",
-            1 => {
-                tail += &format!(
-                    " PARTITION BY HASH ({}) PARTITIONS 3 ENABLE ROW MOVEMENT",
-                    table.key_columns()[0]
-                )
-            }
+            1 => tail += &format!(" PARTITION BY HASH ({}) PARTITIONS 3 ENABLE ROW MOVEMENT", table.key_columns()[0]),
             _ => {}
         }
-        let mut statements = vec![format!(
-            "CREATE TABLE {} ({}){tail}",
-            table.name,
-            items.join(", ")
-        )];
+        let mut statements = vec![format!("CREATE TABLE {} ({}){tail}", table.name, items.join(", "))];
         if key == KeyShape::UniqueIndex {
-            statements.push(format!(
-                "CREATE UNIQUE INDEX {0}_UX ON {0} (ID)",
-                table.name
-            ));
+            statements.push(format!("CREATE UNIQUE INDEX {0}_UX ON {0} (ID)", table.name));
         }
         (table, statements)
     }
@@ -114,10 +87,7 @@ impl Table {
 
     pub fn key_values(&self, number: u64) -> Vec<Value> {
         match self.key {
-            KeyShape::Composite => vec![
-                ["north", "o'er"][number as usize / 10 % 2].into(),
-                number.into(),
-            ],
+            KeyShape::Composite => vec![["north", "o'er"][number as usize / 10 % 2].into(), number.into()],
             KeyShape::Text => vec![format!("k'é{number}").into()],
             _ => vec![number.into()],
         }
@@ -126,17 +96,9 @@ impl Table {
     /// `column = 'value'` for each key column, joined by `separator`.
     pub fn key_terms(&self, number: u64, separator: &str) -> String {
         let term = |(column, value): (&&str, Value)| {
-            format!(
-                "{column} = '{}'",
-                value.text().unwrap_or_default().replace('\'', "''")
-            )
+            format!("{column} = '{}'", value.text().unwrap_or_default().replace('\'', "''"))
         };
-        self.key_columns()
-            .iter()
-            .zip(self.key_values(number))
-            .map(term)
-            .collect::<Vec<_>>()
-            .join(separator)
+        self.key_columns().iter().zip(self.key_values(number)).map(term).collect::<Vec<_>>().join(separator)
     }
 
     pub fn filter(&self, number: u64) -> String {
@@ -144,10 +106,6 @@ impl Table {
     }
 
     pub fn column_names(&self) -> Vec<&str> {
-        self.key_columns()
-            .iter()
-            .copied()
-            .chain(self.columns.iter().map(|(name, _)| name.as_str()))
-            .collect()
+        self.key_columns().iter().copied().chain(self.columns.iter().map(|(name, _)| name.as_str())).collect()
     }
 }

@@ -42,34 +42,15 @@ const SCALAR_TYPES: [&str; 30] = [
     "INTERVAL DAY(9) TO SECOND(9)",
 ];
 
-const PHRASES: [&str; 16] = [
-    "a",
-    "Z9",
-    " ",
-    "it's",
-    "''",
-    "\"",
-    "' where \"",
-    " || ",
-    "NULL",
-    "\\",
-    "\n",
-    "');",
-    "é",
-    "€ü",
-    "漢字",
-    "🌊",
-];
+const PHRASES: [&str; 16] =
+    ["a", "Z9", " ", "it's", "''", "\"", "' where \"", " || ", "NULL", "\\", "\n", "');", "é", "€ü", "漢字", "🌊"];
 
 pub(super) fn declaration(rng: &mut Rng, options: &WorkloadOptions) -> &'static str {
     let special: [(bool, &[&str]); 4] = [
         (options.lobs, &["CLOB", "NCLOB", "BLOB"]),
         (options.xml, &["XMLTYPE"]),
         (options.extended_strings, &["VARCHAR2(32767)"]),
-        (
-            options.long_statements,
-            &["VARCHAR2(4000)", "NVARCHAR2(2000)", "RAW(2000)"],
-        ),
+        (options.long_statements, &["VARCHAR2(4000)", "NVARCHAR2(2000)", "RAW(2000)"]),
     ];
     let choices = match special[rng.usize(..4)] {
         (true, choices) if rng.u8(..5) < 2 => choices,
@@ -118,17 +99,11 @@ fn digits(rng: &mut Rng, count: usize) -> i128 {
 
 fn number(rng: &mut Rng, precision: i32, exponent: i32) -> Value {
     let mantissa = digits(rng, precision as usize);
-    Value::Number(
-        Number::parse(&format!("{}E{exponent}", signed(rng, mantissa))).expect("it is a number"),
-    )
+    Value::Number(Number::parse(&format!("{}E{exponent}", signed(rng, mantissa))).expect("it is a number"))
 }
 
 fn nanoseconds(rng: &mut Rng, precision: usize) -> i32 {
-    if precision == 0 {
-        0
-    } else {
-        digits(rng, precision) as i32 * 10i32.pow(9 - precision as u32)
-    }
+    if precision == 0 { 0 } else { digits(rng, precision) as i32 * 10i32.pow(9 - precision as u32) }
 }
 
 fn time(rng: &mut Rng, precision: usize, may_be_extreme: bool) -> DateTime {
@@ -140,53 +115,26 @@ fn time(rng: &mut Rng, precision: usize, may_be_extreme: bool) -> DateTime {
         3 => rng.i16(1..1582),
         _ => rng.i16(1900..2200),
     };
-    datetime(
-        year,
-        rng.i8(1..=12),
-        rng.i8(2..=27),
-        rng.i8(0..24),
-        rng.i8(0..60),
-        rng.i8(0..60),
-        fraction,
-    )
+    datetime(year, rng.i8(1..=12), rng.i8(2..=27), rng.i8(0..24), rng.i8(0..60), rng.i8(0..60), fraction)
 }
 
 pub(super) fn value(rng: &mut Rng, kind: Type) -> Value {
     let large = [0, 20, 1982, 1983, 3964, 3965, 9000][rng.usize(..7)];
     match kind {
         _ if rng.u8(..7) == 0 => Value::Null,
-        Type::Number {
-            precision,
-            scale: Some(scale),
-        } => number(rng, precision.unwrap_or(38), -scale),
+        Type::Number { precision, scale: Some(scale) } => number(rng, precision.unwrap_or(38), -scale),
         Type::Number { .. } | Type::Float(_) => {
             let exponent = [0, 0, -2, -20, -129, 87][rng.usize(..6)];
             number(rng, 38, exponent)
         }
         Type::BinaryFloat => {
-            let choices = [
-                0.0,
-                f32::NAN,
-                f32::INFINITY,
-                f32::NEG_INFINITY,
-                f32::MAX,
-                f32::MIN_POSITIVE,
-                -0.1,
-                rng.f32() * 1e6,
-            ];
+            let choices =
+                [0.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN_POSITIVE, -0.1, rng.f32() * 1e6];
             Value::Float(choices[rng.usize(..8)])
         }
         Type::BinaryDouble => {
-            let choices = [
-                0.0,
-                f64::NAN,
-                f64::INFINITY,
-                f64::NEG_INFINITY,
-                f64::MAX,
-                f64::MIN_POSITIVE,
-                -0.1,
-                rng.f64() * 1e6,
-            ];
+            let choices =
+                [0.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MAX, f64::MIN_POSITIVE, -0.1, rng.f64() * 1e6];
             Value::Double(choices[rng.usize(..8)])
         }
         Type::Text { length: most, .. } => {
@@ -199,10 +147,9 @@ pub(super) fn value(rng: &mut Rng, kind: Type) -> Value {
         }
         Type::Date => Value::Date(time(rng, 0, true)),
         Type::Timestamp(precision) => Value::Timestamp(time(rng, precision, true)),
-        Type::TimestampTz(precision) => Value::Zoned(
-            time(rng, precision, false),
-            [0, 120, 345, 840, -210, -720][rng.usize(..6)],
-        ),
+        Type::TimestampTz(precision) => {
+            Value::Zoned(time(rng, precision, false), [0, 120, 345, 840, -210, -720][rng.usize(..6)])
+        }
         Type::TimestampLtz(precision) => Value::Local(time(rng, precision, false)),
         Type::YearToMonth(years) => {
             let months = digits(rng, years) as i64 * 12 + rng.i64(0..12);
@@ -216,11 +163,7 @@ pub(super) fn value(rng: &mut Rng, kind: Type) -> Value {
             Value::Span(signed(rng, span))
         }
         Type::Blob => raw(rng, large),
-        Type::Xml { .. } => format!(
-            "<note by='me'>{}</note>",
-            "<é n=\"1\">it's</é>".repeat(large / 20)
-        )
-        .into(),
+        Type::Xml { .. } => format!("<note by='me'>{}</note>", "<é n=\"1\">it's</é>".repeat(large / 20)).into(),
         _ if large == 0 => Value::Text("".into()),
         _ => text(rng, large).into(),
     }

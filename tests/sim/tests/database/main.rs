@@ -9,8 +9,7 @@ use redotap_sim::{Database, Session, Value};
 
 const REDO: &str = "DBMS_LOGMNR.DICT_FROM_REDO_LOGS + DBMS_LOGMNR.DDL_DICT_TRACKING + DBMS_LOGMNR.NO_ROWID_IN_STMT";
 const ONLINE: &str = "DBMS_LOGMNR.DICT_FROM_ONLINE_CATALOG + DBMS_LOGMNR.NO_ROWID_IN_STMT";
-const BUILD: &str =
-    "BEGIN SYS.DBMS_LOGMNR_D.BUILD(OPTIONS => SYS.DBMS_LOGMNR_D.STORE_IN_REDO_LOGS); END;";
+const BUILD: &str = "BEGIN SYS.DBMS_LOGMNR_D.BUILD(OPTIONS => SYS.DBMS_LOGMNR_D.STORE_IN_REDO_LOGS); END;";
 const FORMATS: &str = "ALTER SESSION SET NLS_DATE_FORMAT = 'SYYYY-MM-DD HH24:MI:SS' TIME_ZONE = '+00:00' \
     NLS_TIMESTAMP_FORMAT = 'SYYYY-MM-DD HH24:MI:SS.FF9' NLS_TIMESTAMP_TZ_FORMAT = 'SYYYY-MM-DD HH24:MI:SS.FF9 TZH:TZM'";
 
@@ -27,22 +26,15 @@ fn run(session: &Session, script: &str) {
 /// Each row's values, joined by bars.
 #[track_caller]
 fn lines(session: &Session, sql: &str) -> Vec<String> {
-    let line = |row: &Vec<Value>| {
-        row.iter()
-            .map(|value| value.text().unwrap_or_default())
-            .collect::<Vec<_>>()
-            .join("|")
-    };
+    let line =
+        |row: &Vec<Value>| row.iter().map(|value| value.text().unwrap_or_default()).collect::<Vec<_>>().join("|");
     session.rows(sql, &[]).unwrap().iter().map(line).collect()
 }
 
 #[track_caller]
 fn error(session: &Session, sql: &str) -> u32 {
-    let result = if sql.starts_with("SELECT") {
-        session.rows(sql, &[]).map(drop)
-    } else {
-        session.execute(sql, &[]).map(drop)
-    };
+    let result =
+        if sql.starts_with("SELECT") { session.rows(sql, &[]).map(drop) } else { session.execute(sql, &[]).map(drop) };
     result.unwrap_err().code
 }
 
@@ -61,9 +53,7 @@ fn lister(database: &Database) -> Session {
     run(&session, FORMATS);
     let logs = "SELECT name FROM v$archived_log WHERE dest_id = 1 AND status = 'A' UNION ALL \
         SELECT f.member FROM v$log l JOIN v$logfile f ON f.group# = l.group# WHERE l.archived = 'NO'";
-    lines(&session, logs)
-        .iter()
-        .for_each(|name| add_log(&session, name));
+    lines(&session, logs).iter().for_each(|name| add_log(&session, name));
     session
 }
 

@@ -8,10 +8,7 @@ fn built(options: Options) -> (Database, Session) {
     let database = Database::new(options);
     run(&database.connector().unwrap(), BUILD);
     let session = database.application("APP", &database.containers()[0]);
-    run(
-        &session,
-        "CREATE TABLE t (id NUMBER PRIMARY KEY, name VARCHAR2(9), n NUMBER)",
-    );
+    run(&session, "CREATE TABLE t (id NUMBER PRIMARY KEY, name VARCHAR2(9), n NUMBER)");
     (database, session)
 }
 
@@ -25,22 +22,13 @@ fn calls_out_of_order_fail() {
     assert_eq!(error(&session, CHANGES), 1306);
     assert_eq!(error(&session, &start(REDO)), 1371);
     assert_eq!(error(&session, &start("16 + 8")), 1298);
-    assert_eq!(
-        error(
-            &session,
-            "BEGIN DBMS_LOGMNR.START_LOGMNR(STARTSCN => 1); END;"
-        ),
-        1291
-    );
+    assert_eq!(error(&session, "BEGIN DBMS_LOGMNR.START_LOGMNR(STARTSCN => 1); END;"), 1291);
 }
 
 #[test]
 fn key_logging_and_undo_shape_the_text() {
-    let (database, app) = built(Options {
-        logging: Logging::PrimaryKey,
-        topology: Topology::cdb(&["PDB1"]),
-        ..Options::default()
-    });
+    let (database, app) =
+        built(Options { logging: Logging::PrimaryKey, topology: Topology::cdb(&["PDB1"]), ..Options::default() });
     run(
         &app,
         "INSERT INTO t VALUES (1, 'it''s', 0.5)\nSAVEPOINT s\nUPDATE t SET n = NULL\nROLLBACK TO s\nDELETE FROM t\nCOMMIT",
@@ -60,10 +48,7 @@ fn key_logging_and_undo_shape_the_text() {
 #[test]
 fn the_online_catalog_knows_only_the_present() {
     let (database, app) = built(Options::default());
-    run(
-        &app,
-        "INSERT INTO t VALUES (1, 'hi', NULL)\nALTER TABLE t RENAME TO u",
-    );
+    run(&app, "INSERT INTO t VALUES (1, 'hi', NULL)\nALTER TABLE t RENAME TO u");
     assert_eq!(
         lines(&miner(&database, ONLINE), CHANGES),
         [r#"insert into "APP"."U"("ID","NAME","N") values ('1','hi',NULL);"#]
@@ -80,19 +65,10 @@ fn the_online_catalog_knows_only_the_present() {
 
 #[test]
 fn rows_in_a_private_strand_appear_late_with_their_old_scns() {
-    let (database, app) = built(Options {
-        quirks: Quirks {
-            late_rows: 1.0,
-            ..Quirks::default()
-        },
-        ..Options::default()
-    });
+    let (database, app) =
+        built(Options { quirks: Quirks { late_rows: 1.0, ..Quirks::default() }, ..Options::default() });
     run(&app, "INSERT INTO t (id) VALUES (1)");
-    let bound = lines(
-        &database.connector().unwrap(),
-        "SELECT last_redo_change# - 1 FROM v$thread",
-    )
-    .remove(0);
+    let bound = lines(&database.connector().unwrap(), "SELECT last_redo_change# - 1 FROM v$thread").remove(0);
     let below = format!("{CHANGES} AND scn <= {bound}");
     assert!(lines(&miner(&database, REDO), &below).is_empty());
     run(&app, "COMMIT");
@@ -119,16 +95,10 @@ fn a_large_value_comes_in_pieces_and_ends_with_its_rowid() {
 #[test]
 fn an_array_insert_shares_one_address_and_is_undone_forwards() {
     let (database, app) = built(Options::default());
-    run(
-        &app,
-        "INSERT INTO t (id) SELECT LEVEL FROM DUAL CONNECT BY LEVEL <= 3\nROLLBACK",
-    );
+    run(&app, "INSERT INTO t (id) SELECT LEVEL FROM DUAL CONNECT BY LEVEL <= 3\nROLLBACK");
     let session = miner(&database, REDO);
     let select = |columns, code| {
-        lines(
-            &session,
-            &format!("SELECT {columns} FROM v$logmnr_contents WHERE operation_code = {code}"),
-        )
+        lines(&session, &format!("SELECT {columns} FROM v$logmnr_contents WHERE operation_code = {code}"))
     };
     assert_eq!(select("DISTINCT scn, rs_id", 1).len(), 1);
     assert_eq!(select("ssn", 1), ["0", "1", "2"]);

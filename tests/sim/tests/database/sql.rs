@@ -5,10 +5,7 @@ use redotap_sim::{Options, Topology};
 use super::*;
 
 fn shop() -> (Database, Session) {
-    let database = Database::new(Options {
-        version: 23,
-        ..Options::default()
-    });
+    let database = Database::new(Options { version: 23, ..Options::default() });
     let session = database.application("SHOP", "ORCL");
     run(&session, "CREATE TABLE t (a VARCHAR2(5), b NUMBER(5), v NUMBER(6,2), CONSTRAINT pk PRIMARY KEY (a, b))
         INSERT INTO t SELECT CASE WHEN MOD(LEVEL, 2) = 0 THEN 'x' ELSE 'y' END, LEVEL, LEVEL * 0.125 FROM DUAL CONNECT BY LEVEL <= 6
@@ -27,10 +24,7 @@ fn queries_filter_order_and_aggregate() {
         ["x|6", "y|1"]
     );
     assert_eq!(
-        lines(
-            &shop,
-            "SELECT TO_CHAR(v) FROM t WHERE (a, b) IN (('y', 1), ('x', 4), ('x', 5)) ORDER BY b DESC"
-        ),
+        lines(&shop, "SELECT TO_CHAR(v) FROM t WHERE (a, b) IN (('y', 1), ('x', 4), ('x', 5)) ORDER BY b DESC"),
         [".5", ".13"]
     );
     assert_eq!(
@@ -41,10 +35,7 @@ fn queries_filter_order_and_aggregate() {
         ["5|x|21"]
     );
     assert_eq!(
-        lines(
-            &shop,
-            "SELECT 1 FROM DUAL WHERE '' IS NULL UNION ALL SELECT 2 FROM DUAL WHERE 1 NOT IN (2, NULL)"
-        ),
+        lines(&shop, "SELECT 1 FROM DUAL WHERE '' IS NULL UNION ALL SELECT 2 FROM DUAL WHERE 1 NOT IN (2, NULL)"),
         ["1"]
     );
     assert_eq!(
@@ -80,15 +71,9 @@ fn what_oracle_refuses_is_refused() {
 
 #[test]
 fn every_view_answers() {
-    let database = Database::new(Options {
-        topology: Topology::cdb(&["PDB1"]),
-        ..Options::default()
-    });
+    let database = Database::new(Options { topology: Topology::cdb(&["PDB1"]), ..Options::default() });
     let session = miner(&database, ONLINE);
-    for view in include_str!("../../src/views/columns.txt")
-        .lines()
-        .filter(|line| !line.starts_with(' '))
-    {
+    for view in include_str!("../../src/views/columns.txt").lines().filter(|line| !line.starts_with(' ')) {
         lines(&session, &format!("SELECT * FROM {view}"));
     }
 }
@@ -103,27 +88,13 @@ fn flashback_reads_the_past_until_ddl_or_age_prevents_it() {
     run(&shop, "ALTER TABLE t ADD (w NUMBER DEFAULT 7)");
     assert_eq!(error(&shop, &past), 1466);
     assert_eq!(
-        lines(
-            &shop,
-            &format!(
-                "SELECT column_name FROM dba_tab_cols AS OF SCN {scn} c WHERE c.table_name = 'T'"
-            )
-        ),
+        lines(&shop, &format!("SELECT column_name FROM dba_tab_cols AS OF SCN {scn} c WHERE c.table_name = 'T'")),
         ["A", "B", "V"]
     );
-    assert_eq!(
-        error(&shop, &format!("SELECT 1 FROM t AS OF SCN {}", scn + 1000)),
-        8181
-    );
+    assert_eq!(error(&shop, &format!("SELECT 1 FROM t AS OF SCN {}", scn + 1000)), 8181);
     database.advance_clock(Duration::from_secs(1000));
     assert_eq!(error(&shop, &past), 1555);
-    assert_eq!(
-        lines(
-            &shop,
-            &format!("SELECT SUM(w) FROM t AS OF SCN {}", database.current_scn())
-        ),
-        ["42"]
-    );
+    assert_eq!(lines(&shop, &format!("SELECT SUM(w) FROM t AS OF SCN {}", database.current_scn())), ["42"]);
 }
 
 #[test]
@@ -149,20 +120,8 @@ fn partitions_are_exchanged_and_dropped_tables_come_back() {
         ALTER TABLE p EXCHANGE PARTITION p0 WITH TABLE s
         DROP TABLE p
         FLASHBACK TABLE p TO BEFORE DROP RENAME TO q");
-    assert_eq!(
-        lines(
-            &shop,
-            "SELECT id FROM q UNION ALL SELECT id FROM s ORDER BY 1"
-        ),
-        ["1", "5", "35"]
-    );
-    assert_eq!(
-        lines(
-            &shop,
-            "SELECT COUNT(*) FROM all_objects WHERE object_type = 'TABLE PARTITION'"
-        ),
-        ["2"]
-    );
+    assert_eq!(lines(&shop, "SELECT id FROM q UNION ALL SELECT id FROM s ORDER BY 1"), ["1", "5", "35"]);
+    assert_eq!(lines(&shop, "SELECT COUNT(*) FROM all_objects WHERE object_type = 'TABLE PARTITION'"), ["2"]);
     assert!(database.history().iter().any(|change| change.moved));
     shop.finish_redefinition("SHOP", "Q", "S").unwrap();
     assert_eq!(lines(&shop, "SELECT id FROM q"), ["1"]);
@@ -171,7 +130,9 @@ fn partitions_are_exchanged_and_dropped_tables_come_back() {
 #[test]
 fn editions_and_reservations_change_the_base_table() {
     let (database, shop) = shop();
-    run(&shop, "CREATE TABLE stock (id NUMBER PRIMARY KEY, old VARCHAR2(9), new VARCHAR2(9), qty NUMBER RESERVABLE)
+    run(
+        &shop,
+        "CREATE TABLE stock (id NUMBER PRIMARY KEY, old VARCHAR2(9), new VARCHAR2(9), qty NUMBER RESERVABLE)
         CREATE EDITIONING VIEW ev AS SELECT id, old label, qty FROM stock
         CREATE EDITION e2 AS CHILD OF ora$base
         INSERT INTO ev VALUES (1, 'a', 10)
@@ -179,11 +140,9 @@ fn editions_and_reservations_change_the_base_table() {
         ALTER SESSION SET EDITION = e2
         CREATE OR REPLACE EDITIONING VIEW ev AS SELECT id, new label, qty FROM stock
         UPDATE ev SET label = 'b' WHERE label IS NULL
-        UPDATE ev SET qty = qty - 3 WHERE id = 1");
+        UPDATE ev SET qty = qty - 3 WHERE id = 1",
+    );
     assert_eq!(lines(&shop, "SELECT * FROM stock"), ["1|a|b|10"]);
     run(&shop, "ALTER DATABASE DEFAULT EDITION = e2");
-    assert_eq!(
-        lines(&database.application("SHOP", "ORCL"), "SELECT * FROM ev"),
-        ["1|b|7"]
-    );
+    assert_eq!(lines(&database.application("SHOP", "ORCL"), "SELECT * FROM ev"), ["1|b|7"]);
 }

@@ -1,0 +1,73 @@
+//! The moment from which tables are captured, with their definitions at that moment.
+
+use super::listing::Inventory;
+use crate::error::{Result, Stage};
+use crate::model::{Scn, Selection};
+use crate::oracle::{Clock, Database, Lookup, Session, Sql};
+use crate::schema::{ChangeKind, SchemaChange, Table};
+
+pub struct Baseline {
+    /// Commits after it are published.
+    pub scn: Scn,
+    pub time_ms: i64,
+    /// Inclusive: where mining must begin to read whole the transactions open at `scn`.
+    pub restart_scn: Scn,
+    pub tables: Vec<Table>,
+}
+
+impl Baseline {
+    /// The definitions are read before and after the SCN is taken, so that no DDL can slip between.
+    pub fn now(session: &dyn Session, lookup: &mut Lookup, selection: &Selection) -> Result<Self> {
+        let tables = lookup.definitions(selection, None)?;
+        let (clock, oldest) = open_transactions(session, lookup.database())?;
+        if lookup.definitions(selection, None)? != tables {
+            return Err(Stage::Oracle.retry("a table was altered while its definition was read"));
+        }
+        Ok(Self {
+            scn: clock.scn,
+            time_ms: clock.utc_ms,
+            restart_scn: start_of_log(session, lookup.database(), oldest)?,
+            tables,
+        })
+    }
+
+    /// Which transactions were open then is no longer known. They are read from the start of that log.
+    pub fn at(scn: Scn, session: &dyn Session, lookup: &mut Lookup, selection: &Selection) -> Result<Self> {
+        let clock = Clock::read(session)?;
+        if scn > clock.scn {
+            return Err(Stage::Config.stop(format!("SCN {scn} has not been reached; the database is at {}", clock.scn)));
+        }
+        let tables = lookup
+            .definitions(selection, Some(scn))
+            .map_err(|error| error.about(format!("the tables as of SCN {scn} cannot be read")))?;
+        Ok(Self { scn, time_ms: clock.utc_ms, restart_scn: start_of_log(session, lookup.database(), scn)?, tables })
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = SchemaChange> {
+        self.tables
+            .iter()
+            .map(|table| SchemaChange::observed(ChangeKind::Baseline, self.scn, self.time_ms, table.clone()))
+    }
+}
+
+/// A moment, and an SCN before which nothing that is open at that moment began.
+///
+/// What is open at the second reading of the clock is either in the list or began after the first.
+/// With only one reading, some would commit in between and be missed.
+fn open_transactions(session: &dyn Session, database: &Database) -> Result<(Clock, Scn)> {
+    let before = Clock::read(session)?.scn;
+    let sql = Sql::new("SELECT START_SCN FROM GV$TRANSACTION WHERE CON_ID IN (0");
+    let sql = sql.each(&database.container_ids, "", |sql, &id| sql.then(", ").bind(id)).then(")");
+    match session.all(sql, |row| row.scn(0))?.into_iter().fold(before, Scn::min) {
+        Scn(0) => Err(Stage::Oracle.retry("an open transaction does not show where it began; waiting for it")),
+        oldest => Ok((Clock::read(session)?, oldest)),
+    }
+}
+
+/// One change can be several redo records, which a start in mid-log could cut apart.
+fn start_of_log(session: &dyn Session, database: &Database, scn: Scn) -> Result<Scn> {
+    let mut inventory = Inventory::default();
+    inventory.refresh(session, database.identity.resetlogs_scn, false, &[])?;
+    let holding = inventory.listing.logs.values().filter(|log| log.first <= scn && scn < log.next);
+    Ok(holding.map(|log| log.first).max().unwrap_or(scn))
+}

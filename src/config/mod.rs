@@ -1,0 +1,249 @@
+//! The settings. `examples/redotap.toml` describes each, and a test keeps the two in step.
+
+mod load;
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+pub use load::open_text;
+
+use crate::envelope::FieldType;
+use crate::error::{Result, Stage};
+use crate::model::{Pattern, Selection, TableName};
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub oracle: Oracle,
+    pub capture: Capture,
+    /// By `OWNER.TABLE` or `PDB.OWNER.TABLE`.
+    pub tables: BTreeMap<String, TableSettings>,
+    pub buffer: Buffer,
+    pub kafka: Kafka,
+    pub registry: Registry,
+    pub http: Http,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Oracle {
+    pub connect: String,
+    pub user: String,
+    pub password: Option<SecretString>,
+    pub password_file: Option<PathBuf>,
+    pub pdbs: Vec<String>,
+    pub client_dir: Option<PathBuf>,
+    pub dictionary: Dictionary,
+    #[serde(with = "humantime_serde")]
+    pub dictionary_rebuild: Duration,
+    pub session_memory: ByteSize,
+    pub archived_only: bool,
+    pub archive_destinations: Vec<u32>,
+    #[serde(with = "humantime_serde")]
+    pub poll_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub call_timeout: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dictionary {
+    Redo,
+    Online,
+}
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Capture {
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+    pub row_images: RowImages,
+    pub truncate: Truncate,
+    pub oversize: Oversize,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RowImages {
+    #[default]
+    Full,
+    Logged,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Truncate {
+    /// A `t` record where that is safe.
+    #[default]
+    Auto,
+    Record,
+    Skip,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Oversize {
+    #[default]
+    Stop,
+    Omit,
+}
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TableSettings {
+    pub key: Option<Vec<String>>,
+    pub topic: Option<String>,
+    pub partitions: Option<NonZeroU16>,
+    pub types: BTreeMap<String, FieldType>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Buffer {
+    pub memory: ByteSize,
+    pub spill_dir: PathBuf,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kafka {
+    pub bootstrap: String,
+    #[serde(deserialize_with = "load::topic_prefix")]
+    pub topic_prefix: String,
+    pub partitions: NonZeroU16,
+    pub replicas: Option<NonZeroU16>,
+    pub tombstones: bool,
+    #[serde(with = "humantime_serde")]
+    pub commit_interval: Duration,
+    pub transaction_size: ByteSize,
+    #[serde(deserialize_with = "load::properties")]
+    pub topic_config: BTreeMap<String, String>,
+    #[serde(deserialize_with = "load::client_properties")]
+    pub properties: BTreeMap<String, SecretString>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Registry {
+    #[serde(deserialize_with = "load::registry_url")]
+    pub url: Option<reqwest::Url>,
+    pub user: Option<String>,
+    pub password: Option<SecretString>,
+    pub password_file: Option<PathBuf>,
+    pub token: Option<SecretString>,
+    pub token_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub auto_register: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    pub listen: SocketAddr,
+}
+
+impl Default for Oracle {
+    fn default() -> Self {
+        Self {
+            connect: String::new(),
+            user: String::new(),
+            password: None,
+            password_file: None,
+            pdbs: vec![],
+            client_dir: None,
+            dictionary: Dictionary::Redo,
+            dictionary_rebuild: Duration::from_hours(24),
+            session_memory: ByteSize::gib(1),
+            archived_only: false,
+            archive_destinations: vec![],
+            poll_interval: Duration::from_millis(50),
+            call_timeout: Duration::from_mins(30),
+        }
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self { memory: ByteSize::mib(32), spill_dir: std::env::temp_dir() }
+    }
+}
+
+impl Default for Kafka {
+    fn default() -> Self {
+        Self {
+            bootstrap: String::new(),
+            topic_prefix: "redotap".into(),
+            partitions: NonZeroU16::MIN,
+            replicas: None,
+            tombstones: true,
+            commit_interval: Duration::from_millis(100),
+            transaction_size: ByteSize::mib(256),
+            topic_config: BTreeMap::new(),
+            properties: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        let (url, user, password, password_file, token, token_file, ca_file, cert_file, key_file) = Default::default();
+        Self {
+            url,
+            user,
+            password,
+            password_file,
+            token,
+            token_file,
+            ca_file,
+            cert_file,
+            key_file,
+            auto_register: true,
+        }
+    }
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 9464).into() }
+    }
+}
+
+impl Config {
+    pub fn selection(&self) -> Selection {
+        Selection { include: self.capture.include.clone(), exclude: self.capture.exclude.clone() }
+    }
+
+    /// The entry under `[tables]`. The more exact spelling wins.
+    pub fn table(&self, name: &TableName) -> Option<&TableSettings> {
+        let spellings = [format!("{}.{name}", name.container), name.to_string()];
+        let find = |spelling: &String| by_name(&self.tables, spelling);
+        spellings.iter().find_map(find)
+    }
+}
+
+/// Looks up an Oracle name that the user may have written in another case.
+pub fn by_name<'a, T>(entries: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    entries.get(name).or_else(|| entries.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, entry)| entry))
+}
+
+/// Files are read at each use, so that a rotated secret is picked up.
+pub fn secret(value: &Option<SecretString>, file: &Option<PathBuf>) -> Result<Option<SecretString>> {
+    match file {
+        Some(path) => Ok(Some(read_text(path)?.trim_end_matches(['\r', '\n']).into())),
+        None => Ok(value.clone()),
+    }
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let text = std::fs::File::open(path).and_then(|file| std::io::read_to_string(open_text(file)));
+    text.map_err(|error| Stage::Config.stop(error).about(path.display()))
+}

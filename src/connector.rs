@@ -1,0 +1,284 @@
+//! The running connector: takes over the topics, streams, and starts over from the stored position
+//! after any fault that passes. A fault and a crash thus take the same way back.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, select_biased};
+use tracing::{debug, info};
+
+use crate::capture::{Baseline, Delivery, Miner, Start, ensure_build};
+use crate::check;
+use crate::config::Config;
+use crate::error::{Result, Stage};
+use crate::kafka::{InternalTopics, Publisher, Sink, State};
+use crate::model::{Cursor, Position, Scn};
+use crate::monitor::Monitor;
+use crate::oracle::{Connect, Database, Lookup, Session};
+use crate::output::Output;
+use crate::pipeline::Pipeline;
+use crate::registry::{BuiltIn, Registry};
+use crate::schema::Catalog;
+use crate::shutdown::{self, Shutdown};
+
+/// Editions are polled once in so many poll intervals.
+const EDITION_POLL_FACTOR: u32 = 200;
+
+pub type SinkFactory = Box<dyn Fn() -> Result<Box<dyn Sink>> + Send + Sync>;
+
+pub struct Connector {
+    pub config: Config,
+    pub monitor: Arc<Monitor>,
+    pub built_in: Arc<BuiltIn>,
+    oracle: Arc<dyn Connect>,
+    kafka: SinkFactory,
+}
+
+/// Where an operator puts the position.
+#[derive(Debug, Clone, Copy)]
+pub enum Move {
+    /// Goes on as before, but passes over the changes committed up to this SCN.
+    SkipThrough(Scn),
+    /// Starts anew after this SCN, or from now.
+    Restart(Option<Scn>),
+}
+
+/// A session and what it has shown of the database.
+struct Source {
+    session: Box<dyn Session>,
+    lookup: Lookup,
+}
+
+impl Connector {
+    pub fn new(config: Config, oracle: Arc<dyn Connect>, kafka: SinkFactory) -> Self {
+        Self { config, monitor: Arc::default(), built_in: Arc::default(), oracle, kafka }
+    }
+
+    /// Returns when told to, or at a fault that needs a person.
+    pub fn run(&self, shutdown: &Shutdown) -> Result<()> {
+        let first_pause = self.config.oracle.poll_interval * 4;
+        let (mut failures, mut pauses, mut is_checked) = (0, shutdown::pauses(first_pause), false);
+        loop {
+            let before = self.monitor.report().position;
+            let Err(error) = self.attempt(&mut is_checked, shutdown) else { return Ok(()) };
+            if error.is_transient() && shutdown.is_requested() {
+                return Ok(());
+            }
+            // A fault that comes back at the same place is not passing quickly, whatever else worked.
+            if self.monitor.report().position.map(|position| position.delivered)
+                != before.map(|position| position.delivered)
+            {
+                (failures, pauses) = (0, shutdown::pauses(first_pause));
+            }
+            failures += 1;
+            let error = error.after(failures);
+            self.monitor.failed(&error);
+            if !error.is_transient() {
+                return Err(error);
+            }
+            if error.stage() == Stage::Oracle && !self.built_in.is_loaded() {
+                self.load_schemas().unwrap_or_else(|error| debug!("the schemas could not be read: {error}"));
+            }
+            if shutdown.interrupts(pauses.next().unwrap_or_default()) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Oracle comes first, so that an instance which cannot work does not fence one that can.
+    fn attempt(&self, is_checked: &mut bool, shutdown: &Shutdown) -> Result<()> {
+        if !*is_checked {
+            check::require(check::oracle(&self.oracle, &self.config)?)?;
+            *is_checked = true;
+        }
+        let mut source = self.source()?;
+        let (mut publisher, state) = self.take_over(shutdown)?;
+        state.check_complete(&InternalTopics::of(&self.config.kafka))?;
+        let (stored, mut catalog) = (state.checkpoint.map(|checkpoint| checkpoint.position), state.catalog);
+        let position = match stored {
+            Some(stored) => self.resume(stored, &mut source, &mut catalog, &mut publisher)?,
+            None => self.begin(None, &mut source, &mut catalog, &mut publisher)?,
+        };
+        self.monitor.streaming(&position, catalog.default_editions());
+
+        let start = Start {
+            identity: position.database,
+            restart_scn: position.restart_scn,
+            delivered_scn: position.delivered.scn,
+        };
+        let (_stops_miner, stop) = Shutdown::new();
+        let deliveries = Miner::spawn(self.oracle.clone(), &self.config, start, self.monitor.clone(), stop);
+        drop(source.session);
+        let mut pipeline = Pipeline::new(
+            publisher,
+            catalog,
+            position.selection,
+            Some(source.lookup),
+            &self.config,
+            self.monitor.clone(),
+        );
+        match self.stream(&mut pipeline, &deliveries, position.restart_scn, shutdown) {
+            Ok(()) => pipeline.output.commit().inspect(|()| info!("stopped; the position is committed")),
+            Err(error) => {
+                pipeline.output.salvage(&error).unwrap_or_else(|later| debug!("nothing more was committed: {later}"));
+                Err(error)
+            }
+        }
+    }
+
+    fn stream(
+        &self,
+        pipeline: &mut Pipeline<Publisher>,
+        deliveries: &Receiver<Result<Delivery>>,
+        mut restart_scn: Scn,
+        shutdown: &Shutdown,
+    ) -> Result<()> {
+        let mut last_edition_poll: Option<Instant> = None;
+        loop {
+            let wait = pipeline.output.due().saturating_duration_since(Instant::now());
+            let delivery = select_biased! {
+                recv(shutdown.channel()) -> _ => return Ok(()),
+                recv(deliveries) -> delivery => Some(delivery.map_err(|_| Stage::Oracle.stop("the mining thread has died"))??),
+                default(wait) => None,
+            };
+            let mut is_idle = false;
+            if let Some(delivery) = delivery {
+                pipeline.output.enter_incarnation(delivery.resetlogs_scn);
+                pipeline.process(&delivery.rows, delivery.window_start)?;
+                if let Some(end) = delivery.end {
+                    restart_scn =
+                        pipeline.buffer.oldest_restart().unwrap_or(Scn::MAX).min(end.next_start).max(restart_scn);
+                    pipeline.output.pass(end.scn, end.time_ms, restart_scn);
+                    self.monitor.buffer(&pipeline.buffer);
+                    is_idle = end.is_tail;
+                    // Polling only at the tail keeps what it finds in order with what the redo shows.
+                    if is_idle
+                        && last_edition_poll
+                            .is_none_or(|last| last.elapsed() > self.config.oracle.poll_interval * EDITION_POLL_FACTOR)
+                    {
+                        pipeline.poll_editions(end.scn, end.time_ms)?;
+                        last_edition_poll = Some(Instant::now());
+                    }
+                }
+            }
+            if is_idle && pipeline.output.has_uncommitted() && deliveries.is_empty()
+                || pipeline.output.due() <= Instant::now()
+            {
+                pipeline.output.commit()?;
+                self.monitor.buffer(&pipeline.buffer);
+            }
+        }
+    }
+
+    /// Moves the stored position. A running connector is fenced by this, and must be started again.
+    pub fn move_position(&self, to: Move) -> Result<Position> {
+        let source = matches!(to, Move::Restart(_)).then(|| self.source()).transpose()?;
+        let (mut publisher, mut state) = self.take_over(&Shutdown::never())?;
+        match (to, source, state.checkpoint.take()) {
+            (Move::Restart(scn), Some(mut source), _) => {
+                self.begin(scn, &mut source, &mut state.catalog, &mut publisher)
+            }
+            (Move::SkipThrough(skip_scn), _, Some(checkpoint)) => self.publish_start(
+                Position { skip_scn, ..checkpoint.position },
+                None,
+                &mut state.catalog,
+                &mut publisher,
+            ),
+            _ => Err(Stage::Kafka.stop("there is no position yet")),
+        }
+    }
+
+    fn source(&self) -> Result<Source> {
+        let session = self.oracle.open(None)?;
+        let database = Database::read(&*session, &self.config.oracle.pdbs)?;
+        Ok(Source { session, lookup: Lookup::new(self.oracle.clone(), database) })
+    }
+
+    fn take_over(&self, shutdown: &Shutdown) -> Result<(Publisher, State)> {
+        let mut sink = (self.kafka)()?;
+        let mut state = State::take_over(&mut *sink, &InternalTopics::of(&self.config.kafka))?;
+        let registry = Registry::new(&self.config.registry, self.built_in.clone())?;
+        let publisher =
+            Publisher::new(sink, registry, &mut state, &self.config, self.monitor.clone(), shutdown.clone())?;
+        self.built_in.mark_loaded();
+        Ok((publisher, state))
+    }
+
+    /// Consumers need their schemas even while Oracle is away.
+    fn load_schemas(&self) -> Result<()> {
+        let registry = Registry::new(&self.config.registry, self.built_in.clone())?;
+        State::peek(&mut *(self.kafka)()?, &InternalTopics::of(&self.config.kafka))?.introduce(&registry)?;
+        self.built_in.mark_loaded();
+        Ok(())
+    }
+
+    /// The first start. The dictionary comes before the SCN, since it cannot describe what lies before it.
+    fn begin(
+        &self,
+        scn: Option<Scn>,
+        source: &mut Source,
+        catalog: &mut Catalog,
+        publisher: &mut Publisher,
+    ) -> Result<Position> {
+        let (database, selection) = (source.lookup.database().clone(), self.config.selection());
+        ensure_build(&*source.session, &database, &self.config.oracle, &self.monitor)?;
+        let baseline = match scn {
+            Some(scn) => Baseline::at(scn, &*source.session, &mut source.lookup, &selection)?,
+            None => Baseline::now(&*source.session, &mut source.lookup, &selection)?,
+        };
+        let position = Position {
+            database: database.identity,
+            restart_scn: baseline.restart_scn,
+            start_scn: baseline.scn,
+            delivered: Cursor::at(baseline.scn),
+            selection,
+            ..Position::default()
+        };
+        self.publish_start(position, Some(baseline), catalog, publisher)
+    }
+
+    /// Tables that the settings have added since the last start are captured from now on.
+    fn resume(
+        &self,
+        stored: Position,
+        source: &mut Source,
+        catalog: &mut Catalog,
+        publisher: &mut Publisher,
+    ) -> Result<Position> {
+        let database = source.lookup.database().clone();
+        database.continues(&stored.database, stored.delivered.scn)?;
+        let mut position = Position { selection: self.config.selection(), ..stored.clone() };
+        position.database.containers = database.identity.containers.clone();
+        if position == stored {
+            publisher.resume(position.clone());
+            return Ok(position);
+        }
+        let mut baseline = Baseline::now(&*source.session, &mut source.lookup, &position.selection)?;
+        baseline.tables.retain(|table| {
+            let was_mined = table.name.container.is_empty()
+                || stored.database.containers.iter().any(|container| container.name == table.name.container);
+            !(was_mined && stored.selection.captures(&table.name.owner, &table.name.name))
+        });
+        position.restart_scn = position.restart_scn.min(baseline.restart_scn);
+        self.publish_start(position, Some(baseline), catalog, publisher)
+    }
+
+    fn publish_start(
+        &self,
+        position: Position,
+        baseline: Option<Baseline>,
+        catalog: &mut Catalog,
+        publisher: &mut Publisher,
+    ) -> Result<Position> {
+        publisher.resume(position.clone());
+        if let Some(baseline) = baseline {
+            info!(tables = baseline.tables.len(), scn = %baseline.scn, "capture begins; rows that exist already are not loaded");
+            for change in baseline.changes() {
+                catalog.apply(&change);
+                publisher.schema_change(&change)?;
+                publisher.end(None)?;
+            }
+        }
+        publisher.commit().map(|()| position)
+    }
+}

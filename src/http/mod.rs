@@ -1,0 +1,54 @@
+//! The HTTP server. Every call only reads, and no answer holds a row value.
+
+mod registry;
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Json, Router};
+use tracing::{error, info};
+
+use crate::error::{Result, Stage};
+use crate::monitor::{self, Monitor};
+use crate::registry::BuiltIn;
+
+/// Serves on a thread of its own for as long as the process lives. Returns the address it got.
+pub fn serve(address: SocketAddr, monitor: Arc<Monitor>, registry: Option<Arc<BuiltIn>>) -> Result<SocketAddr> {
+    let router = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route(
+            "/metrics",
+            get(async |State(monitor): State<Arc<Monitor>>| {
+                ([("Content-Type", prometheus::TEXT_FORMAT)], monitor.render())
+            }),
+        )
+        .route("/offsets", get(async |State(monitor): State<Arc<Monitor>>| Json(monitor.report())))
+        .with_state(monitor)
+        .merge(registry.map(registry::router).unwrap_or_default());
+    let start = || {
+        let listener = TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        let (bound, runtime) =
+            (listener.local_addr()?, tokio::runtime::Builder::new_current_thread().enable_all().build()?);
+        std::thread::spawn(move || {
+            let serving = async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
+            runtime.block_on(serving).unwrap_or_else(|cause| error!("the HTTP server has stopped: {cause}"));
+        });
+        info!("serving HTTP on http://{bound}");
+        Ok(bound)
+    };
+    start().map_err(|error: std::io::Error| {
+        Stage::Config.stop(format!("cannot listen on {address}: {error}")).with_remedy("Set `http.listen`")
+    })
+}
+
+async fn ready(State(monitor): State<Arc<Monitor>>) -> (StatusCode, String) {
+    let report = monitor.report();
+    let status =
+        if report.state == monitor::State::Streaming { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, format!("{}\n", report.problem.unwrap_or(format!("{:?}", report.state).to_lowercase())))
+}

@@ -1,0 +1,18 @@
+//! Publishing: topics, transactions, and the state that is kept in Kafka.
+
+mod client;
+mod consumer;
+mod producer;
+mod publisher;
+mod records;
+mod routes;
+mod sink;
+mod staging;
+mod state;
+
+pub use consumer::Consumer;
+pub use producer::KafkaSink;
+pub use publisher::Publisher;
+pub use records::{Binding, Checkpoint, HistoryRecord, Stored};
+pub use sink::{Discard, Message, Received, Sink, TopicFacts, TopicSpec};
+pub use state::{InternalTopics, State};

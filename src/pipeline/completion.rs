@@ -1,0 +1,250 @@
+//! Fills in the columns that the redo leaves out: those not logged, and LOBs that did not change.
+//!
+//! A transaction locks each row from its first change until it commits. So the row as committed just
+//! before that commit is the row that the first change began from, whatever others did later. Every
+//! further change begins from the result of the one before, which is kept here. Reading the row as of
+//! the commit, or as it is now, would be wrong for all but the last.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::emit::locate;
+use super::key_order::{changes_key, identity};
+use super::tables::Tables;
+use crate::buffer::Scratch;
+use crate::error::{Error, Result, Stage};
+use crate::model::{Cell, Change, Image, Op, Scn};
+use crate::monitor::Monitor;
+use crate::oracle::is_past_undo;
+use crate::redo::{Shape, apply_edits};
+use crate::schema::ColumnType;
+
+const BATCH_ROWS: usize = 256;
+const BATCH_BYTES: usize = 4 << 20;
+/// A row whose LOBs must be read counts as this large, since its size is not known beforehand.
+const LOB_ROW_BYTES: usize = BATCH_BYTES / 8;
+
+pub struct Completion<'a> {
+    commit_scn: Scn,
+    monitor: &'a Monitor,
+    /// By key: the rows that this transaction has changed, as they now are.
+    changed: Scratch,
+    batch: Vec<(Arc<Shape>, Change)>,
+    batch_bytes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Holder {
+    /// It came by its key in this transaction, so another row may still have the same.
+    is_newcomer: bool,
+    row: Change,
+}
+
+/// Settles what needs no reading, and says whether anything still does.
+#[inline]
+pub fn is_incomplete(shape: &Shape, change: &mut Change) -> bool {
+    let mut is_incomplete = false;
+    for (at, column) in shape.table.stored() {
+        let (before, after) = (change.before[at], &mut change.after[at]);
+        if (change.op == Op::Create || before.is_known()) && (change.op == Op::Delete || after.is_known()) {
+            continue;
+        }
+        match column.kind {
+            ColumnType::Other(_) => continue,
+            // An insert leaves out XML columns, and any document follows it.
+            ColumnType::Xml if change.op == Op::Create && *after == Cell::Missing => *after = Cell::Null,
+            _ => {}
+        }
+        is_incomplete |= lacks_old(shape, change, at)
+            || change.op != Op::Delete && matches!(change.after[at], Cell::Missing | Cell::Lost);
+    }
+    is_incomplete
+}
+
+/// The old value of a LOB or LONG is never published.
+fn lacks_old(shape: &Shape, change: &Change, at: usize) -> bool {
+    let kind = &shape.column(at).kind;
+    change.op != Op::Create && change.before[at] == Cell::Missing && !kind.is_large() && !kind.is_long()
+}
+
+impl<'a> Completion<'a> {
+    pub fn new(commit_scn: Scn, dir: &Path, monitor: &'a Monitor) -> Self {
+        Self { commit_scn, monitor, changed: Scratch::new(dir), batch: vec![], batch_bytes: 0 }
+    }
+
+    /// Takes the next change. Completed changes go to `give` in order, a batch at a time.
+    pub fn push(
+        &mut self,
+        shape: &Arc<Shape>,
+        change: &mut Change,
+        tables: &mut Tables,
+        give: impl FnMut(&Arc<Shape>, &Change) -> Result<()>,
+    ) -> Result<()> {
+        if self.batch.len() >= BATCH_ROWS || self.batch_bytes >= BATCH_BYTES {
+            self.flush(tables, false, give)?;
+        }
+        self.batch_bytes +=
+            change.bytes.len() + if is_incomplete(shape, change) && shape.has_large { LOB_ROW_BYTES } else { 0 };
+        self.batch.push((shape.clone(), std::mem::take(change)));
+        Ok(())
+    }
+
+    pub fn finish(&mut self, tables: &mut Tables, give: impl FnMut(&Arc<Shape>, &Change) -> Result<()>) -> Result<()> {
+        self.flush(tables, true, give)
+    }
+
+    fn flush(
+        &mut self,
+        tables: &mut Tables,
+        is_last: bool,
+        mut give: impl FnMut(&Arc<Shape>, &Change) -> Result<()>,
+    ) -> Result<()> {
+        let mut batch = std::mem::take(&mut self.batch);
+        self.batch_bytes = 0;
+        let committed = self.read_committed(&mut batch, tables)?;
+        let count = batch.len();
+        for (index, (shape, mut change)) in batch.into_iter().enumerate() {
+            let is_newcomer = self
+                .complete(&shape, &mut change, &committed)
+                .map_err(|error| locate(error, &shape, &change.origin))?;
+            give(&shape, &change)?;
+            if change.op != Op::Delete && !(is_last && index + 1 == count) {
+                self.remember(&shape, &change, is_newcomer)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the rows that the batch's incomplete changes may have begun from, one query a table.
+    fn read_committed(
+        &self,
+        batch: &mut [(Arc<Shape>, Change)],
+        tables: &mut Tables,
+    ) -> Result<HashMap<Vec<u8>, Change>> {
+        let mut wanted: Vec<(&Arc<Shape>, Vec<&Change>)> = vec![];
+        for (shape, change) in batch {
+            let is_findable = change.op != Op::Create && (!shape.key.is_empty() || change.origin.row_id.is_real());
+            if !is_findable
+                || !is_incomplete(shape, change)
+                || self.holders(shape, change)?.iter().any(|holder| holder.is(change))
+            {
+                continue;
+            }
+            match wanted.iter_mut().find(|(other, _)| Arc::ptr_eq(other, shape)) {
+                Some((_, changes)) => changes.push(change),
+                None => wanted.push((shape, vec![change])),
+            }
+        }
+        let mut committed = HashMap::default();
+        let Some(lookup) = &mut tables.lookup else { return Ok(committed) };
+        for (shape, changes) in wanted {
+            let is_wanted = |at: usize| match &shape.column(at).kind {
+                ColumnType::Other(_) => false,
+                kind => {
+                    !kind.is_large() && !kind.is_long()
+                        || changes.iter().any(|change| change.op == Op::Update && change.after[at] == Cell::Missing)
+                }
+            };
+            let columns: Vec<_> = shape.table.stored().map(|(at, _)| at).filter(|&at| is_wanted(at)).collect();
+            let rows = lookup.rows_at(shape, &columns, &changes, self.commit_scn.previous()).map_err(|error| {
+                locate(
+                    if is_past_undo(&error) { incomplete(error.message()) } else { error },
+                    shape,
+                    &changes[0].origin,
+                )
+            })?;
+            self.monitor.rows_looked_up(rows.len());
+            committed.extend(rows.into_iter().map(|row| (row_identity(shape, &row, row.new_row()), row)));
+        }
+        Ok(committed)
+    }
+
+    /// Says whether the row is a newcomer to its key afterwards.
+    fn complete(&mut self, shape: &Shape, change: &mut Change, committed: &HashMap<Vec<u8>, Change>) -> Result<bool> {
+        let mut is_newcomer = change.op == Op::Create || changes_key(shape, change);
+        if change.op != Op::Create {
+            let key = row_identity(shape, change, change.old());
+            let mut holders = self.holders(shape, change)?;
+            let own = holders
+                .iter()
+                .position(|holder| holder.row.origin.row_id == change.origin.row_id)
+                .or(holders.iter().position(|holder| holder.is(change)));
+            let own = own.map(|own| holders.swap_remove(own));
+            if own.is_some() {
+                self.changed.put(&key, &holders)?;
+            }
+            is_newcomer |= own.as_ref().is_some_and(|own| own.is_newcomer);
+            if let Some(base) =
+                own.as_ref().map(|own| &own.row).or(committed.get(&key)).filter(|_| is_incomplete(shape, change))
+            {
+                fill(shape, change, base.new_row())?;
+            }
+        }
+        if is_incomplete(shape, change) {
+            Err(incomplete("neither the redo nor the table shows its values at that moment"))
+        } else {
+            Ok(is_newcomer)
+        }
+    }
+
+    fn holders(&self, shape: &Shape, change: &Change) -> Result<Vec<Holder>> {
+        Ok(self.changed.get(&row_identity(shape, change, change.old()))?.unwrap_or_default())
+    }
+
+    fn remember(&mut self, shape: &Shape, change: &Change, is_newcomer: bool) -> Result<()> {
+        if shape.key.is_empty() && !change.origin.row_id.is_real() {
+            return Ok(());
+        }
+        let mut row = Change { origin: change.origin, ..Change::default() };
+        row.after = (0..change.after.len()).map(|at| row.copy(change.new_row(), at)).collect();
+        let key = row_identity(shape, change, change.new_row());
+        let mut holders: Vec<Holder> = self.changed.get(&key)?.unwrap_or_default();
+        holders.push(Holder { is_newcomer, row });
+        self.changed.put(&key, &holders)
+    }
+}
+
+impl Holder {
+    /// A row that has had its key all along is the only one that can have.
+    fn is(&self, change: &Change) -> bool {
+        !self.is_newcomer || self.row.origin.row_id.may_be(&change.origin.row_id)
+    }
+}
+
+fn row_identity(shape: &Shape, change: &Change, image: Image) -> Vec<u8> {
+    let mut identity = identity(shape, image);
+    if shape.key.is_empty() {
+        identity.extend(change.origin.row_id.0);
+    }
+    identity
+}
+
+fn fill(shape: &Shape, change: &mut Change, base: Image) -> Result<()> {
+    for (at, column) in shape.table.stored().filter(|&(at, _)| at < base.cells.len()) {
+        // Stored bytes may give a region's offset differently, but nothing else can differ.
+        if change.old().contradicts(&base, at) && !matches!(column.kind, ColumnType::TimestampTz(_)) {
+            return Err(incomplete(&format!("the table and the redo disagree on the old value of {}", column.name)));
+        }
+        let lacks_old = lacks_old(shape, change, at);
+        if lacks_old || change.after[at] == Cell::Missing {
+            let cell = change.copy(base, at);
+            if lacks_old {
+                change.before[at] = cell;
+            }
+            if change.after[at] == Cell::Missing {
+                change.after[at] = cell;
+            }
+        }
+    }
+    apply_edits(change, shape);
+    Ok(())
+}
+
+fn incomplete(cause: &str) -> Error {
+    Stage::Oracle
+        .stop(format!("a change lacks columns, and they cannot be read back: {cause}"))
+        .with_remedy("Set `capture.row_images = \"logged\"` to get past it. Logging all columns or raising UNDO_RETENTION prevents it")
+}

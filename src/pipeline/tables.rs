@@ -1,0 +1,55 @@
+//! The captured tables as the pipeline uses them: the catalog, with caches and a way to ask Oracle.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::resolve::Resolved;
+use crate::config::Config;
+use crate::error::Result;
+use crate::model::{Scn, Selection};
+use crate::oracle::Lookup;
+use crate::redo::Shape;
+use crate::schema::{Catalog, TableRef};
+
+pub struct Tables {
+    pub catalog: Catalog,
+    pub selection: Selection,
+    pub lookup: Option<Lookup>,
+    config: Config,
+    /// By container and object id. Any DDL empties it.
+    pub(super) resolved: HashMap<(u16, u32), Resolved>,
+    /// By table: the versions that rows have needed, the latest last.
+    shapes: Vec<Vec<Arc<Shape>>>,
+}
+
+impl Tables {
+    pub fn new(catalog: Catalog, selection: Selection, lookup: Option<Lookup>, config: Config) -> Self {
+        Self { catalog, selection, lookup, config, resolved: HashMap::default(), shapes: vec![] }
+    }
+
+    pub fn forget_objects(&mut self) {
+        self.resolved.clear();
+    }
+
+    /// The version that a row at this SCN was written under. `None` while only the name is known.
+    #[inline]
+    pub fn shape(&mut self, table: TableRef, scn: Scn) -> Result<Option<&Arc<Shape>>> {
+        let Some(version) = self.catalog.version(table, scn) else { return Ok(None) };
+        let index = table.0 as usize;
+        if self.shapes.len() <= index {
+            self.shapes.resize_with(index + 1, Vec::new);
+        }
+        let shapes = &mut self.shapes[index];
+        let at = match shapes.iter().rposition(|shape| Arc::ptr_eq(&shape.table, version)) {
+            Some(at) => at,
+            None => {
+                let key = self.config.table(&version.name).and_then(|settings| settings.key.as_deref());
+                let locale = self.lookup.as_ref().map(|lookup| lookup.database().locale).unwrap_or_default();
+                shapes.push(Arc::new(Shape::new(table, version.clone(), key, locale)?));
+                shapes.len() - 1
+            }
+        };
+        Ok(Some(&shapes[at]))
+    }
+}

@@ -1,0 +1,189 @@
+//! Decides which of a transaction's rows make one statement.
+//!
+//! A statement on a table with LOBs is up to four parts: a row piece, locators with their writes, XML
+//! pieces, and a closing row, which is the first to show the real ROW_ID. One undo row cancels all
+//! of them, so the borders must be known as the rows arrive and not only at the commit. Rows are never
+//! merged by key alone: a keyless table can hold identical ones.
+
+use super::lob::{self, Locator};
+use super::{RedoRow, Shape, code, dml};
+use crate::error::{Result, Stage};
+use crate::model::{Change, Op, RowId};
+use crate::schema::TableRef;
+
+/// Where a row goes, and what is known of its statement so far.
+#[derive(Debug, Clone, Copy)]
+pub struct Placement<'a> {
+    pub continues: bool,
+    pub op: Op,
+    pub row_id: RowId,
+    /// The locator's text, to be stored in front of the row's own.
+    pub prefix: &'a [u8],
+}
+
+/// The state of one transaction.
+#[derive(Default)]
+pub struct Grouping {
+    open: Option<Statement>,
+    /// The last locator. It is stored with its first write, since only that shows where it belongs.
+    locator: Vec<u8>,
+    is_locator_stored: bool,
+    locator_row_id: RowId,
+}
+
+struct Statement {
+    table: TableRef,
+    op: Op,
+    row_id: RowId,
+    /// Absent while writes wait for the insert that they came before.
+    row: Option<Change>,
+    column: Option<usize>,
+    rewritten: Vec<usize>,
+}
+
+impl Placement<'_> {
+    /// For a row that is a statement by itself.
+    pub fn alone(row: &RedoRow<&[u8]>) -> Option<Self> {
+        let op = match row.code {
+            code::INSERT => Op::Create,
+            code::UPDATE => Op::Update,
+            code::DELETE => Op::Delete,
+            _ => return None,
+        };
+        Some(Self { continues: false, op, row_id: row.origin.row_id, prefix: b"" })
+    }
+}
+
+impl Grouping {
+    pub fn close(&mut self) {
+        self.open = None;
+        self.locator.clear();
+        self.locator_row_id = RowId::PLACEHOLDER;
+    }
+
+    /// `None` for a row that need not be stored.
+    pub fn place(&mut self, table: TableRef, shape: &Shape, row: &RedoRow<&[u8]>) -> Result<Option<Placement<'_>>> {
+        self.open.take_if(|open| open.table != table && row.code != code::INTERNAL);
+        let row_id = row.origin.row_id;
+        match row.code {
+            code::INTERNAL if row_id.is_real() && self.open.as_ref().is_some_and(|open| open.table == table) => {
+                Ok(self.finish(row_id))
+            }
+            code::INTERNAL => Ok(None),
+            code::LOB_LOCATOR => {
+                (self.locator, self.is_locator_stored, self.locator_row_id) = (row.sql.to_vec(), false, row_id);
+                Ok(None)
+            }
+            code::LOB_WRITE | code::LOB_TRIM | code::LOB_ERASE | code::LOB_ERASE_DOCUMENTED => {
+                self.edit(table, shape, row).map(Some)
+            }
+            code::XML_BEGIN | code::EXTENDED_BEGIN => {
+                let (locator, _) = lob::read_locator(row.code, row.sql, row.origin, shape)?;
+                Ok(Some(self.write(table, locator, row_id, true)))
+            }
+            code::XML_WRITE | code::XML_END | code::EXTENDED_WRITE | code::EXTENDED_END => match &self.open {
+                Some(open) => Ok(Some(open.placement(true))),
+                None => Err(Stage::Redo.stop("a piece of a large value comes without its beginning")),
+            },
+            _ => self.row_piece(table, shape, row),
+        }
+    }
+
+    fn row_piece(&mut self, table: TableRef, shape: &Shape, row: &RedoRow<&[u8]>) -> Result<Option<Placement<'_>>> {
+        let Some(alone) = Placement::alone(row) else { return Ok(None) };
+        let open = self.open.take().filter(|open| !open.row_id.is_real());
+        self.close();
+        let continues = alone.op == Op::Create && open.as_ref().is_some_and(|open| open.row.is_none());
+        let may_close =
+            alone.op == Op::Update && open.is_some() && (alone.row_id.is_real() || shape.table.index_organized);
+        let may_open = alone.op != Op::Delete && !alone.row_id.is_real();
+        if may_close || may_open {
+            let mut change = Change::default();
+            dml::read(row.code, row.sql, row.origin, shape, &mut vec![], &mut change)?;
+            if may_close && open.as_ref().is_some_and(|open| open.is_closed_by(&change, shape)) {
+                self.open = open;
+                return Ok(self.finish(alone.row_id));
+            }
+            self.open = may_open.then(|| Statement::new(table, alone.op, alone.row_id, Some(change)));
+        }
+        Ok(Some(Placement { continues, ..alone }))
+    }
+
+    fn edit(&mut self, table: TableRef, shape: &Shape, row: &RedoRow<&[u8]>) -> Result<Placement<'_>> {
+        let (own, call) = lob::read_locator(row.code, row.sql, row.origin, shape)?;
+        let from_start = row.code == code::LOB_WRITE && lob::write_offset(call)? == 0;
+        let row_id = if row.origin.row_id.is_real() { row.origin.row_id } else { self.locator_row_id };
+        let needs_locator = own.is_none() && (!self.is_locator_stored || from_start || self.open.is_none());
+        if !needs_locator || self.locator.is_empty() {
+            return Ok(self.write(table, own, row_id, from_start));
+        }
+        let (locator, _) = lob::read_locator(code::LOB_LOCATOR, &self.locator, row.origin, shape)?;
+        self.is_locator_stored = true;
+        let Placement { continues, op, row_id, .. } = self.write(table, locator, row_id, from_start);
+        Ok(Placement { continues, op, row_id, prefix: &self.locator })
+    }
+
+    /// Joins a write to the open statement, or begins another with it.
+    fn write(
+        &mut self,
+        table: TableRef,
+        locator: Option<Locator>,
+        row_id: RowId,
+        from_start: bool,
+    ) -> Placement<'static> {
+        let joined = self.open.take().filter(|open| match &locator {
+            Some(locator) => open.is_joined_by(locator, row_id, from_start),
+            None => open.column.is_some() || open.row.is_none(),
+        });
+        let (continues, column) = (joined.is_some(), locator.as_ref().map(|locator| locator.column));
+        let open = self.open.insert(joined.unwrap_or_else(|| match locator {
+            Some(locator) => Statement::new(table, Op::Update, row_id, Some(locator.row)),
+            None => Statement::new(table, Op::Create, RowId::PLACEHOLDER, None),
+        }));
+        open.column = column.or(open.column);
+        open.rewritten.extend(open.column.filter(|_| from_start));
+        if row_id.is_real() {
+            open.row_id = row_id;
+        }
+        open.placement(continues)
+    }
+
+    fn finish(&mut self, row_id: RowId) -> Option<Placement<'static>> {
+        let placement = self.open.as_ref().map(|open| Placement { row_id, ..open.placement(true) });
+        self.close();
+        placement
+    }
+}
+
+impl Statement {
+    fn new(table: TableRef, op: Op, row_id: RowId, row: Option<Change>) -> Self {
+        Self { table, op, row_id, row, column: None, rewritten: vec![] }
+    }
+
+    fn placement(&self, continues: bool) -> Placement<'static> {
+        Placement { continues, op: self.op, row_id: self.row_id, prefix: b"" }
+    }
+
+    fn is_about(&self, named: &Change) -> bool {
+        self.row.as_ref().is_some_and(|row| names_row(named, row))
+    }
+
+    fn is_closed_by(&self, update: &Change, shape: &Shape) -> bool {
+        let mut set = (0..update.after.len()).filter(|&at| update.after[at] != update.before[at]);
+        set.all(|at| shape.column(at).kind.is_large() && !self.rewritten.contains(&at)) && self.is_about(update)
+    }
+
+    fn is_joined_by(&self, locator: &Locator, row_id: RowId, from_start: bool) -> bool {
+        // A real ROW_ID marks a DBMS_LOB call, which can be undone apart from the insert before it.
+        let is_same_call = self.row_id == row_id
+            || row_id.is_real() && !self.row_id.is_real() && self.op == Op::Update && self.column.is_none();
+        is_same_call && !(from_start && self.rewritten.contains(&locator.column)) && self.is_about(&locator.row)
+    }
+}
+
+/// Whether the WHERE clause of `named` fits the row of `change`, before or after it.
+pub fn names_row(named: &Change, change: &Change) -> bool {
+    let fits = |image| (0..named.before.len()).all(|at| !named.old().contradicts(&image, at));
+    named.before.len() == change.after.len()
+        && (fits(change.new_row()) || change.op == Op::Update && fits(change.old()))
+}
