@@ -204,8 +204,8 @@ impl Connector {
         Ok((publisher, state))
     }
 
-    /// Consumers need their schemas even while Oracle is away.
-    fn load_schemas(&self) -> Result<()> {
+    /// Consumers need their schemas even while Oracle is away, or from a standby.
+    pub fn load_schemas(&self) -> Result<()> {
         let registry = Registry::new(&self.config.registry, self.built_in.clone())?;
         State::peek(&mut *(self.kafka)()?, &InternalTopics::of(&self.config.kafka))?.introduce(&registry)?;
         self.built_in.mark_loaded();

@@ -61,7 +61,7 @@ enum LogFormat {
 #[derive(Subcommand)]
 enum Command {
     /// Run the connector until it is sent SIGTERM or SIGINT
-    Run(Settings),
+    Run(run::Run),
     /// Report every unmet precondition, and the SQL that a DBA must run
     Check(check::Check),
     /// Put a recording of LogMiner rows through the pipeline, with no database
@@ -127,7 +127,7 @@ pub fn main() -> ExitCode {
     tracing_subscriber::registry().with(lines.with_filter(Targets::new().with_target("redotap", cli.log_level))).init();
 
     let outcome = match cli.command {
-        Command::Run(settings) => run::run(&settings),
+        Command::Run(command) => run::run(&command),
         Command::Check(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Record(command) => command.run(),

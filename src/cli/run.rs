@@ -13,16 +13,18 @@ use crate::{check, http};
 /// Inside Kubernetes's default grace period.
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);
 
-pub fn run(settings: &Settings) -> Result<()> {
-    let connector = super::connector(settings.load()?)?;
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(Run { settings }: &Run) -> Result<()> {
+    let connector = std::sync::Arc::new(super::connector(settings.load()?)?);
     let (config, shutdown) = (&connector.config, shutdown_on_signal()?);
     tempfile::tempfile_in(&config.buffer.spill_dir)
         .map_err(|error| Stage::Config.stop(error).about("`buffer.spill_dir` cannot be written to"))?;
-    http::serve(
-        config.http.listen,
-        connector.monitor.clone(),
-        config.registry.url.is_none().then(|| connector.built_in.clone()),
-    )?;
+    http::serve(&connector)?;
     // The connector finds what is wrong with Kafka by itself, and waits out what passes. This adds the warnings.
     let config = config.clone();
     std::thread::spawn(move || {

@@ -56,7 +56,8 @@ impl Tail {
             {
                 let (first, end) = consumer.bounds(topic, partition)?;
                 let from = last.map_or(first, |last| first.max(end - last));
-                consumer.read_partition(topic, partition, from, &mut |received| print(received, &mut out))?;
+                consumer
+                    .read_partition(topic, partition, from, &mut |received| print(received, &mut out).map(|()| true))?;
             }
             return out.flush().map_err(output_failed);
         }
@@ -179,6 +180,7 @@ impl Decoder {
                 .iter()
                 .flat_map(|binding| binding.schemas())
                 .try_for_each(|(subject, schema)| self.registry.remember(&subject, schema))
+                .map(|()| true)
         })
     }
 }

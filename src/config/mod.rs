@@ -4,7 +4,7 @@ mod load;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroU16;
+use std::num::{NonZeroU8, NonZeroU16};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -59,14 +59,37 @@ pub enum Dictionary {
     Online,
 }
 
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Capture {
     pub include: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
+    pub snapshot: Snapshot,
+    pub snapshot_connections: NonZeroU8,
+    pub start_scn: Option<u64>,
     pub row_images: RowImages,
+    pub incomplete: Incomplete,
     pub truncate: Truncate,
     pub oversize: Oversize,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Snapshot {
+    #[default]
+    Initial,
+    Never,
+    /// Exits once the tables are loaded.
+    Only,
+}
+
+/// What becomes of a change whose missing columns Oracle can no longer show.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Incomplete {
+    #[default]
+    Repair,
+    Stop,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -80,7 +103,7 @@ pub enum RowImages {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Truncate {
-    /// A `t` record where that is safe.
+    /// A `t` record where that is safe, otherwise a delete for each key.
     #[default]
     Auto,
     Record,
@@ -102,6 +125,7 @@ pub struct TableSettings {
     pub topic: Option<String>,
     pub partitions: Option<NonZeroU16>,
     pub types: BTreeMap<String, FieldType>,
+    pub repair: Option<bool>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -120,6 +144,7 @@ pub struct Kafka {
     pub partitions: NonZeroU16,
     pub replicas: Option<NonZeroU16>,
     pub tombstones: bool,
+    pub standby: bool,
     #[serde(with = "humantime_serde")]
     pub commit_interval: Duration,
     pub transaction_size: ByteSize,
@@ -149,6 +174,8 @@ pub struct Registry {
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
     pub listen: SocketAddr,
+    pub token: Option<SecretString>,
+    pub token_file: Option<PathBuf>,
 }
 
 impl Default for Oracle {
@@ -171,6 +198,14 @@ impl Default for Oracle {
     }
 }
 
+impl Default for Capture {
+    fn default() -> Self {
+        let (include, exclude, snapshot, start_scn, row_images, incomplete, truncate, oversize) = Default::default();
+        let snapshot_connections = NonZeroU8::new(4).expect("not zero");
+        Self { include, exclude, snapshot, snapshot_connections, start_scn, row_images, incomplete, truncate, oversize }
+    }
+}
+
 impl Default for Buffer {
     fn default() -> Self {
         Self { memory: ByteSize::mib(32), spill_dir: std::env::temp_dir() }
@@ -185,6 +220,7 @@ impl Default for Kafka {
             partitions: NonZeroU16::MIN,
             replicas: None,
             tombstones: true,
+            standby: false,
             commit_interval: Duration::from_millis(100),
             transaction_size: ByteSize::mib(256),
             topic_config: BTreeMap::new(),
@@ -213,7 +249,7 @@ impl Default for Registry {
 
 impl Default for Http {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 9464).into() }
+        Self { listen: (Ipv4Addr::LOCALHOST, 9464).into(), token: None, token_file: None }
     }
 }
 

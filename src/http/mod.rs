@@ -11,12 +11,14 @@ use axum::routing::get;
 use axum::{Json, Router};
 use tracing::{error, info};
 
+use crate::connector::Connector;
 use crate::error::{Result, Stage};
 use crate::monitor::{self, Monitor};
-use crate::registry::BuiltIn;
 
 /// Serves on a thread of its own for as long as the process lives. Returns the address it got.
-pub fn serve(address: SocketAddr, monitor: Arc<Monitor>, registry: Option<Arc<BuiltIn>>) -> Result<SocketAddr> {
+pub fn serve(connector: &Arc<Connector>) -> Result<SocketAddr> {
+    let (address, monitor) = (connector.config.http.listen, connector.monitor.clone());
+    let registry = connector.config.registry.url.is_none().then(|| connector.built_in.clone());
     let router = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
@@ -48,7 +50,10 @@ pub fn serve(address: SocketAddr, monitor: Arc<Monitor>, registry: Option<Arc<Bu
 
 async fn ready(State(monitor): State<Arc<Monitor>>) -> (StatusCode, String) {
     let report = monitor.report();
-    let status =
-        if report.state == monitor::State::Streaming { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let status = if matches!(report.state, monitor::State::Streaming | monitor::State::Standby) {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    };
     (status, format!("{}\n", report.problem.unwrap_or(format!("{:?}", report.state).to_lowercase())))
 }

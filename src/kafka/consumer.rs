@@ -6,8 +6,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::Received;
 use super::client::{self, CALL_TIMEOUT, Context};
+use super::{Received, Visitor};
 use crate::config;
 use crate::error::{Error, Result, Stage};
 
@@ -86,23 +86,17 @@ impl Consumer {
         }
     }
 
-    /// Reads one partition to its end.
-    pub fn read_partition(
-        &mut self,
-        topic: &str,
-        partition: i32,
-        from: i64,
-        each: &mut dyn FnMut(Received) -> Result<()>,
-    ) -> Result<()> {
+    /// Reads one partition to its end, or until `each` returns false.
+    pub fn read_partition(&mut self, topic: &str, partition: i32, from: i64, each: &mut Visitor) -> Result<()> {
         let mut partitions = TopicPartitionList::new();
         partitions
             .add_partition_offset(topic, partition, Offset::Offset(from))
             .and_then(|()| self.inner.assign(&partitions))
             .map_err(|error| self.explain(&error))?;
         self.is_at_end = false;
-        let mut last_progress = Instant::now();
-        while !self.is_at_end {
-            if self.poll(Duration::from_millis(100), each)? {
+        let (mut last_progress, mut wants_more) = (Instant::now(), true);
+        while !self.is_at_end && wants_more {
+            if self.poll(Duration::from_millis(100), &mut |received| each(received).map(|more| wants_more = more))? {
                 last_progress = Instant::now();
             } else if last_progress.elapsed() > 3 * CALL_TIMEOUT {
                 return Err(Stage::Kafka.retry(format!("reading topic {topic} has stalled")));

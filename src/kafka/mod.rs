@@ -8,11 +8,12 @@ mod records;
 mod routes;
 mod sink;
 mod staging;
+pub mod standby;
 mod state;
 
 pub use consumer::Consumer;
 pub use producer::KafkaSink;
 pub use publisher::Publisher;
 pub use records::{Binding, Checkpoint, HistoryRecord, Stored};
-pub use sink::{Discard, Message, Received, Sink, TopicFacts, TopicSpec};
+pub use sink::{Discard, Message, Received, Seek, Sink, TopicFacts, TopicSpec, Visitor};
 pub use state::{InternalTopics, State};

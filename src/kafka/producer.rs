@@ -8,7 +8,7 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 use super::client::{self, CALL_TIMEOUT, Context};
-use super::{Consumer, Message, Received, Sink, TopicFacts, TopicSpec};
+use super::{Consumer, Message, Seek, Sink, TopicFacts, TopicSpec, Visitor};
 use crate::config;
 use crate::error::{Error, Reaction, Result, Stage};
 
@@ -147,13 +147,7 @@ impl Sink for KafkaSink {
         self.producer.init_transactions(3 * CALL_TIMEOUT).map_err(|error| self.explain(&error))
     }
 
-    fn read(
-        &mut self,
-        topic: &str,
-        partition: i32,
-        last: Option<i64>,
-        each: &mut dyn FnMut(Received) -> Result<()>,
-    ) -> Result<i64> {
+    fn read(&mut self, topic: &str, partition: i32, from: Seek, each: &mut Visitor) -> Result<i64> {
         let (first, end) = Consumer::isolated(&self.settings, "read_uncommitted")?.bounds(topic, partition)?;
         if first == end {
             return Ok(first);
@@ -166,8 +160,7 @@ impl Sink for KafkaSink {
             }
             std::thread::sleep(Duration::from_millis(20));
         }
-        let from = last.map_or(first, |last| first.max(end - last));
-        consumer.read_partition(topic, partition, from, each).map(|()| first)
+        consumer.read_partition(topic, partition, from.within(first, end), each).map(|()| first)
     }
 
     #[inline]

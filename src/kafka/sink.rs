@@ -16,15 +16,9 @@ pub trait Sink {
     /// can commit no other.
     fn fence(&mut self) -> Result<()>;
 
-    /// Visits a partition's committed records, or just those among its last offsets. Returns its first
-    /// offset, which is above 0 once retention has removed records.
-    fn read(
-        &mut self,
-        topic: &str,
-        partition: i32,
-        last: Option<i64>,
-        each: &mut dyn FnMut(Received) -> Result<()>,
-    ) -> Result<i64>;
+    /// Visits a partition's committed records, to its end or until `each` returns false. Returns the
+    /// partition's first offset, which is above 0 once retention has removed records.
+    fn read(&mut self, topic: &str, partition: i32, from: Seek, each: &mut Visitor) -> Result<i64>;
 
     /// Adds to the open transaction, or opens one.
     fn send(&mut self, message: &Message) -> Result<()>;
@@ -44,6 +38,28 @@ pub trait Sink {
             }
         }
         Err(Stage::Kafka.retry(format!("topic {} was created and has not appeared", spec.name)))
+    }
+}
+
+pub type Visitor<'a> = dyn FnMut(Received) -> Result<bool> + 'a;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Seek {
+    Offset(i64),
+    /// So many offsets before the end.
+    Last(i64),
+}
+
+impl Seek {
+    pub const FIRST: Self = Self::Offset(0);
+
+    /// The offset in a partition that holds `first` up to `end`.
+    pub fn within(self, first: i64, end: i64) -> i64 {
+        match self {
+            Self::Offset(offset) => offset,
+            Self::Last(last) => end - last,
+        }
+        .clamp(first, end)
     }
 }
 
@@ -127,7 +143,7 @@ impl Sink for Discard {
         Ok(())
     }
 
-    fn read(&mut self, _: &str, _: i32, _: Option<i64>, _: &mut dyn FnMut(Received) -> Result<()>) -> Result<i64> {
+    fn read(&mut self, _: &str, _: i32, _: Seek, _: &mut Visitor) -> Result<i64> {
         Ok(0)
     }
 

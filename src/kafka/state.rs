@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Binding, Checkpoint, HistoryRecord, Sink, Stored, TopicFacts, TopicSpec};
+use super::{Binding, Checkpoint, HistoryRecord, Seek, Sink, Stored, TopicFacts, TopicSpec};
 use crate::config;
 use crate::error::{Result, Stage};
 use crate::registry::{Registered, Registry};
@@ -75,11 +75,11 @@ impl InternalTopics {
     }
 
     fn last_checkpoint(&self, sink: &mut dyn Sink) -> Result<Option<Checkpoint>> {
-        for last in [Some(64), None] {
+        for from in [Seek::Last(64), Seek::FIRST] {
             let mut found = None;
-            sink.read(&self.offsets, 0, last, &mut |received| {
+            sink.read(&self.offsets, 0, from, &mut |received| {
                 found = received.value.map(Vec::from);
-                Ok(())
+                Ok(true)
             })?;
             if let Some(value) = found {
                 return Checkpoint::decode(&value)
@@ -110,12 +110,12 @@ impl State {
 
     fn read(sink: &mut dyn Sink, topics: &InternalTopics) -> Result<Self> {
         let mut state = Self { checkpoint: topics.last_checkpoint(sink)?, ..Self::default() };
-        sink.read(&topics.history, 0, None, &mut |received| {
+        sink.read(&topics.history, 0, Seek::FIRST, &mut |received| {
             state.apply(
                 HistoryRecord::decode(received.value.unwrap_or_default())
                     .map_err(|error| error.about(format!("topic {}", topics.history)))?,
             );
-            Ok(())
+            Ok(true)
         })?;
         Ok(state)
     }

@@ -65,7 +65,7 @@ fn register(registry: &Registry, collector: Box<dyn Collector>) {
 
 impl Metrics {
     pub fn render(&self, report: &Report) -> String {
-        for state in [State::Starting, State::Streaming, State::Retrying, State::Stopped] {
+        for state in [State::Starting, State::Standby, State::Streaming, State::Retrying, State::Stopped] {
             self.state.with_label_values(&[format!("{state:?}").to_lowercase()]).set(f64::from(state == report.state));
         }
         // Not yet known is not the same as none.

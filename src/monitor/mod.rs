@@ -28,6 +28,7 @@ pub struct Monitor {
 #[derive(Default)]
 struct Facts {
     is_streaming: bool,
+    is_standby: bool,
     problem: Option<Error>,
     position: Option<Position>,
     /// The last reading of the database's clock, and when it was taken.
@@ -41,6 +42,8 @@ struct Facts {
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Starting,
+    /// Another instance is the writer.
+    Standby,
     Streaming,
     Retrying,
     Stopped,
@@ -68,6 +71,7 @@ impl Monitor {
         let both = facts.clock.zip(facts.published);
         Report {
             state: match &facts.problem {
+                _ if facts.is_standby => State::Standby,
                 Some(problem) if problem.is_transient() => State::Retrying,
                 Some(_) => State::Stopped,
                 None if facts.is_streaming => State::Streaming,
@@ -94,6 +98,11 @@ impl Monitor {
         let mut facts = self.facts();
         (facts.is_streaming, facts.problem, facts.position) = (true, None, Some(position.clone()));
         facts.default_editions = default_editions.clone();
+    }
+
+    pub fn standby(&self, is_standby: bool) {
+        let mut facts = self.facts();
+        *facts = Facts { is_standby, ..Facts::default() };
     }
 
     pub fn failed(&self, error: &Error) {

@@ -125,7 +125,7 @@ impl Catalog {
             }
             ChangeKind::Restore => self.recycle_bin.retain(|(bin_name, _)| Some(bin_name) != change.bin_name.as_ref()),
             ChangeKind::Baseline | ChangeKind::Create if self.current(object).is_some() => {
-                drop(self.by_name.remove(object))
+                self.by_name.remove(object);
             }
             _ => {}
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use redotap::error::{Reaction, Result, Stage};
-use redotap::kafka::{Message, Received, Sink, TopicFacts, TopicSpec};
+use redotap::kafka::{Message, Seek, Sink, TopicFacts, TopicSpec, Visitor};
 
 use crate::Raw;
 
@@ -141,25 +141,19 @@ impl Sink for MemorySink {
         Ok(())
     }
 
-    fn read(
-        &mut self,
-        topic: &str,
-        partition: i32,
-        last: Option<i64>,
-        each: &mut dyn FnMut(Received) -> Result<()>,
-    ) -> Result<i64> {
+    fn read(&mut self, topic: &str, partition: i32, from: Seek, each: &mut Visitor) -> Result<i64> {
         let cluster = self.kafka.reach()?;
-        let records: Vec<_> = cluster
-            .committed
-            .iter()
-            .filter(|record| record.topic == topic && record.partition == partition)
-            .cloned()
-            .collect();
+        let held = || cluster.committed.iter().filter(|record| record.topic == topic && record.partition == partition);
         let end = cluster.ends.get(&(topic.into(), partition)).copied().unwrap_or(0);
+        let first = held().next().map_or(end, |first| first.offset);
+        let records: Vec<_> = held().filter(|record| record.offset >= from.within(first, end)).cloned().collect();
         drop(cluster);
-        let skipped = last.map_or(0, |last| records.len().saturating_sub(last as usize));
-        records[skipped..].iter().try_for_each(|record| each(record.received()))?;
-        Ok(records.first().map_or(end, |first| first.offset))
+        for record in records {
+            if !each(record.received())? {
+                break;
+            }
+        }
+        Ok(first)
     }
 
     fn send(&mut self, message: &Message) -> Result<()> {

@@ -1,0 +1,1 @@
+//! Chooses one writer among several instances.
