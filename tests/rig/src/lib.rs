@@ -1,15 +1,19 @@
 //! Runs redotap against the simulator, and compares what it publishes with the truth.
 
+mod contract;
 mod in_process;
 mod memory_kafka;
+mod process;
 mod published;
 mod rig;
 mod truth;
 
 use std::time::{Duration, Instant};
 
+pub use contract::Subject;
 pub use in_process::InProcess;
 pub use memory_kafka::{KafkaFault, MemoryKafka};
+pub use process::{Outcome, Process, Site, binary};
 pub use published::{Event, Published, Raw};
 pub use rig::{Rig, config};
 pub use truth::{assert_history, assert_tables};
