@@ -1,12 +1,15 @@
 //! `redotap run`
 
+mod turns;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
 use super::Settings;
-use crate::error::{Result, Stage};
+use crate::error::{Error, Reaction, Result, Stage};
 use crate::shutdown::Shutdown;
 use crate::{check, http};
 
@@ -17,20 +20,56 @@ const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);
 pub struct Run {
     #[command(flatten)]
     settings: Settings,
+    /// What the process does when the connector stops for a cause that a restart cannot cure
+    #[arg(long, env = "REDOTAP_ON_STOP", default_value = "auto", value_name = "ACTION")]
+    on_stop: OnStop,
 }
 
-pub fn run(Run { settings }: &Run) -> Result<()> {
-    let connector = std::sync::Arc::new(super::connector(settings.load()?)?);
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum OnStop {
+    /// Stay, but exit for wrong settings, unmet preconditions or being fenced
+    Auto,
+    /// Keep showing the cause over HTTP until SIGTERM. Only a fenced instance with `kafka.standby` exits
+    Stay,
+    /// Exit at once
+    Exit,
+}
+
+pub fn run(Run { settings, on_stop }: &Run) -> Result<()> {
+    let connector = Arc::new(super::connector(settings.load()?)?);
     let (config, shutdown) = (&connector.config, shutdown_on_signal()?);
     tempfile::tempfile_in(&config.buffer.spill_dir)
         .map_err(|error| Stage::Config.stop(error).about("`buffer.spill_dir` cannot be written to"))?;
     http::serve(&connector)?;
     // The connector finds what is wrong with Kafka by itself, and waits out what passes. This adds the warnings.
-    let config = config.clone();
+    let own = config.clone();
     std::thread::spawn(move || {
-        check::kafka(&config).into_iter().chain(check::registry(&config)).for_each(|finding| warn!("{finding}"))
+        check::kafka(&own).into_iter().chain(check::registry(&own)).for_each(|finding| warn!("{finding}"))
     });
-    connector.run(&shutdown)
+
+    let outcome = if config.kafka.standby { turns::take(&connector, &shutdown) } else { connector.run(&shutdown) };
+    match outcome {
+        // It has left the group for good, so a standby that meets the same fault cannot hand back.
+        Err(error) if on_stop.stays(&error, config.kafka.standby) && !shutdown.is_requested() => {
+            error!(stage = error.stage().label(), "stopped, and staying up to show why: {error}");
+            let _following = turns::follow_schemas(&connector);
+            shutdown.channel().recv().ok();
+            Err(Stage::Output.stop("the connector had stopped"))
+        }
+        outcome => outcome,
+    }
+}
+
+impl OnStop {
+    fn stays(self, error: &Error, has_standby: bool) -> bool {
+        let is_fenced = error.reaction() == Reaction::Fenced;
+        match self {
+            Self::Auto => !is_fenced && error.stage() != Stage::Config,
+            // Restarted, it would fence the writer in turn, unless it comes back as a standby.
+            Self::Stay => !(is_fenced && has_standby),
+            Self::Exit => false,
+        }
+    }
 }
 
 /// SIGTERM and SIGINT ask for a clean stop. A second signal or the deadline ends the process, which

@@ -14,7 +14,7 @@ use super::{Destination, Settings, output_failed};
 use crate::config::Config;
 use crate::envelope;
 use crate::error::{Result, Stage};
-use crate::kafka::{Checkpoint, Consumer, HistoryRecord, InternalTopics, Received, Stored};
+use crate::kafka::{Checkpoint, Consumer, HistoryRecord, InternalTopics, KafkaSink, Received, Seek, Sink, Stored};
 use crate::registry::{BuiltIn, Registry};
 
 const NEW_TOPIC_INTERVAL: Duration = Duration::from_secs(2);
@@ -40,7 +40,8 @@ impl Tail {
     pub fn run(self) -> Result<()> {
         let config = self.destination.load(self.settings.config.as_deref().or(Config::default_file()))?;
         config.require_kafka()?;
-        let (mut consumer, last) = (Consumer::new(&config.kafka)?, self.last.map(i64::from));
+        let (mut consumer, from) =
+            (Consumer::new(&config.kafka)?, self.last.map_or(Seek::FIRST, |last| Seek::Last(last.into())));
         let mut topics = self.choose(&config, consumer.topics()?);
         let (mut decoder, mut out) = (Decoder::new(&config)?, BufWriter::new(io::stdout()));
         let mut print = |received: Received, out: &mut BufWriter<_>| {
@@ -51,27 +52,27 @@ impl Tail {
         };
         if !self.follow {
             self.require_found(&config, &topics)?;
-            for (topic, partition) in
-                topics.iter().flat_map(|(topic, count)| (0..*count).map(move |partition| (topic, partition)))
-            {
+            for (topic, partition) in partitions(&topics) {
                 let (first, end) = consumer.bounds(topic, partition)?;
-                let from = last.map_or(first, |last| first.max(end - last));
-                consumer
-                    .read_partition(topic, partition, from, &mut |received| print(received, &mut out).map(|()| true))?;
+                let offsets = from.within(first, end)..end;
+                consumer.read(topic, partition, offsets, &mut |received| print(received, &mut out).map(|()| true))?;
             }
             return out.flush().map_err(output_failed);
         }
-        consumer.assign(&topics, last)?;
+        partitions(&topics).try_for_each(|(topic, partition)| consumer.follow(topic, partition, from))?;
+        // A call that fails costs its consumer a record, so this one has none to lose.
+        let scout = Consumer::new(&config.kafka)?;
         loop {
             let started = Instant::now();
             while started.elapsed() < NEW_TOPIC_INTERVAL {
-                if !consumer.poll(Duration::from_millis(50), &mut |received| print(received, &mut out))? {
+                if !consumer.next(Duration::from_millis(50), &mut |received| print(received, &mut out))? {
                     out.flush().map_err(output_failed)?;
                 }
             }
-            let mut new = self.choose(&config, consumer.topics().unwrap_or_default());
+            out.flush().map_err(output_failed)?;
+            let mut new = self.choose(&config, scout.topics().unwrap_or_default());
             new.retain(|(topic, _)| topics.iter().all(|(known, _)| known != topic));
-            consumer.assign(&new, None)?;
+            partitions(&new).try_for_each(|(topic, partition)| consumer.follow(topic, partition, Seek::FIRST))?;
             topics.extend(new);
         }
     }
@@ -102,6 +103,10 @@ impl Tail {
             None => Ok(()),
         }
     }
+}
+
+fn partitions(topics: &[(String, i32)]) -> impl Iterator<Item = (&str, i32)> {
+    topics.iter().flat_map(|(topic, count)| (0..*count).map(move |partition| (&**topic, partition)))
 }
 
 fn names_topic(name: &str, topic: &str, config: &Config) -> bool {
@@ -168,19 +173,22 @@ impl Decoder {
     }
 
     fn read_history(&mut self) -> Result<()> {
-        let (mut consumer, history) =
-            (Consumer::new(&self.config.kafka)?, InternalTopics::of(&self.config.kafka).history);
-        if consumer.topics()?.iter().all(|(topic, _)| *topic != history) {
+        let (kafka, from) = (&self.config.kafka, Seek::Offset(self.history_offset));
+        let history = InternalTopics::of(kafka).history;
+        if Consumer::new(kafka)?.topics()?.iter().all(|(topic, _)| *topic != history) {
             return Ok(());
         }
-        consumer.read_partition(&history, 0, self.history_offset, &mut |received| {
-            self.history_offset = received.offset + 1;
-            let binding = received.value.map(HistoryRecord::decode).transpose()?.and_then(|record| record.binding);
-            binding
-                .iter()
-                .flat_map(|binding| binding.schemas())
-                .try_for_each(|(subject, schema)| self.registry.remember(&subject, schema))
-                .map(|()| true)
-        })
+        // Unlike a plain consumer, it waits for a commit that has reached the table's topic first.
+        KafkaSink::new(kafka, &kafka.topic_prefix)?
+            .read(&history, 0, from, &mut |received| {
+                self.history_offset = received.offset + 1;
+                let binding = received.value.map(HistoryRecord::decode).transpose()?.and_then(|record| record.binding);
+                binding
+                    .iter()
+                    .flat_map(|binding| binding.schemas())
+                    .try_for_each(|(subject, schema)| self.registry.remember(&subject, schema))
+                    .map(|()| true)
+            })
+            .map(drop)
     }
 }

@@ -1,107 +1,243 @@
-//! What all of librdkafka's clients share: settings, and what their errors mean.
+//! What all of librdkafka's clients share: settings, credentials, and what their errors mean.
 
-use std::sync::{Arc, Mutex, PoisonError};
+mod token;
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::admin::AdminClient;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tracing::debug;
 
 use crate::config;
-use crate::error::{Error, Reaction, Stage};
+use crate::error::{Error, Reaction, Result, Stage};
+use crate::shutdown::Trigger;
 
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long reading or writing may make no headway. Then the connector starts over with new clients.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The user's properties override `defaults`. Those that the guarantee needs are refused at loading.
-pub fn settings(kafka: &config::Kafka, defaults: &[(&str, &str)]) -> ClientConfig {
-    let mut settings = ClientConfig::new();
-    let common = [
-        ("bootstrap.servers", &*kafka.bootstrap),
-        ("client.id", "redotap"),
-        ("socket.keepalive.enable", "true"),
-        ("socket.nagle.disable", "true"),
-        ("allow.auto.create.topics", "false"),
-    ];
-    let chosen = kafka.properties.iter().map(|(name, value)| (&**name, value.expose_secret()));
-    for (name, value) in common.into_iter().chain(defaults.iter().copied()).chain(chosen) {
-        settings.set(name, value);
+/// A producer, consumer or admin client, with its credentials.
+pub struct Client<K> {
+    inner: Arc<K>,
+    _keeps_tokens_coming: Option<Trigger>,
+}
+
+pub trait Kind: FromClientConfigAndContext<Context> + Send + Sync + 'static {
+    /// Log lines queue up in a client that is not polled.
+    const LOG_LEVEL: RDKafkaLogLevel = RDKafkaLogLevel::Warning;
+
+    fn native(&self) -> &rdkafka::client::Client<Context>;
+
+    /// Lets what has happened in the background reach the context.
+    fn collect_reports(&self) {}
+}
+
+impl<K: Kind> Client<K> {
+    /// The user's properties override `defaults`. Those that the guarantee needs are refused at loading.
+    pub fn open(kafka: &config::Kafka, defaults: &[(&str, &str)]) -> Result<Self> {
+        let common = [
+            ("bootstrap.servers", &*kafka.bootstrap),
+            ("client.id", "redotap"),
+            ("socket.keepalive.enable", "true"),
+            ("socket.nagle.disable", "true"),
+            ("reconnect.backoff.max.ms", "2000"),
+            ("allow.auto.create.topics", "false"),
+        ];
+        let (chosen, mut settings) = (properties(kafka)?, ClientConfig::new());
+        let chosen = chosen.iter().map(|(name, value)| (&**name, value.expose_secret()));
+        for (name, value) in common.into_iter().chain(defaults.iter().copied()).chain(chosen) {
+            if !token::is_ours(name) {
+                settings.set(name, value);
+            }
+        }
+        let can_renew = token::is_used(kafka) || kafka.properties.keys().any(|name| name.ends_with(".file"));
+        let context = Context { reports: Arc::default(), can_renew };
+        let created = settings.set_log_level(K::LOG_LEVEL).create_with_context(context.clone());
+        let inner = Arc::new(created.map_err(|error| context.explain(&error))?);
+        Ok(Self {
+            _keeps_tokens_coming: token::is_used(kafka).then(|| token::supply(&inner, kafka)).transpose()?,
+            inner,
+        })
     }
-    settings
+
+    pub fn explain(&self, error: &KafkaError) -> Error {
+        self.collect_reports();
+        self.native().context().explain(error)
+    }
+
+    /// The first offset and the one after the last, as far as this client's isolation level shows.
+    pub fn bounds(&self, topic: &str, partition: i32) -> Result<(i64, i64)> {
+        let mut pauses = crate::shutdown::pauses(Duration::from_millis(10)).take(7);
+        loop {
+            match (self.native().fetch_watermarks(topic, partition, CALL_TIMEOUT), pauses.next()) {
+                // A new topic is announced a moment before its leader is ready.
+                (
+                    Err(KafkaError::MetadataFetch(Code::NotLeaderForPartition | Code::LeaderNotAvailable)),
+                    Some(pause),
+                ) => std::thread::sleep(pause),
+                (outcome, _) => return outcome.map_err(|error| self.explain(&error).about(format!("topic {topic}"))),
+            }
+        }
+    }
+}
+
+impl<K> Deref for Client<K> {
+    type Target = K;
+
+    fn deref(&self) -> &K {
+        &self.inner
+    }
+}
+
+/// A property `X.file` gives `X` that file's text. Each new client reads it again.
+fn properties(kafka: &config::Kafka) -> Result<BTreeMap<String, SecretString>> {
+    let mut properties = kafka.properties.clone();
+    for (name, path) in kafka.properties.iter().filter_map(|(name, path)| Some((name.strip_suffix(".file")?, path))) {
+        let text = config::secret(&None, &Some(path.expose_secret().into()));
+        let text = text.map_err(|error| error.about(format!("Kafka property {name}.file")))?;
+        properties.remove(&format!("{name}.file"));
+        properties.insert(name.into(), text.unwrap_or_default());
+    }
+    Ok(properties)
+}
+
+impl Kind for BaseProducer<Context> {
+    fn native(&self) -> &rdkafka::client::Client<Context> {
+        self.client()
+    }
+
+    fn collect_reports(&self) {
+        self.poll(Duration::from_millis(5));
+    }
+}
+
+impl Kind for BaseConsumer<Context> {
+    fn native(&self) -> &rdkafka::client::Client<Context> {
+        self.client()
+    }
+
+    /// This may drop a record, so reading starts over after an error.
+    fn collect_reports(&self) {
+        while let Some(Err(_)) = self.poll(Duration::from_millis(5)) {}
+    }
+}
+
+impl Kind for AdminClient<Context> {
+    const LOG_LEVEL: RDKafkaLogLevel = RDKafkaLogLevel::Emerg;
+
+    fn native(&self) -> &rdkafka::client::Client<Context> {
+        self.inner()
+    }
 }
 
 /// Keeps what librdkafka reports in the background. Its calls themselves often say only "timed out".
-#[derive(Clone, Default)]
-pub struct Context(Arc<Mutex<Reports>>);
+#[derive(Clone)]
+pub struct Context {
+    reports: Arc<Mutex<Reports>>,
+    /// Credentials that are refused now may be replaced without a restart.
+    can_renew: bool,
+}
 
 #[derive(Default)]
 struct Reports {
     last: Option<String>,
-    refusal: Option<(Code, String)>,
+    /// The first thing that waiting will not cure for this client.
+    refusal: Option<Error>,
+    is_group_member: bool,
 }
 
 impl Context {
     pub fn explain(&self, error: &KafkaError) -> Error {
-        let reports = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        let (code, mut message) = match (error, reports.refusal) {
-            (KafkaError::ClientConfig(_, cause, name, _), _) => {
+        let mut reports = self.reports();
+        let (last, refusal) = (reports.last.take(), reports.refusal.take());
+        let (code, mut message) = match error {
+            KafkaError::ClientConfig(_, cause, name, _) => {
                 return Stage::Config.stop(format!("Kafka property {name}: {cause}"));
             }
-            (KafkaError::ClientCreation(cause), _) => {
+            KafkaError::ClientCreation(cause) => {
                 return Stage::Config.stop(format!("the Kafka client cannot be set up: {cause}"));
             }
-            (_, Some(refusal)) => refusal,
-            (KafkaError::Transaction(cause), _) => (cause.code(), cause.string()),
-            (KafkaError::AdminOp(code), _) => (*code, code.to_string()),
+            KafkaError::Transaction(cause) => (cause.code(), cause.string()),
+            KafkaError::AdminOp(code) => (*code, code.to_string()),
             _ => (error.rdkafka_error_code().unwrap_or(Code::Unknown), error.to_string()),
         };
-        if let Some(last) = reports.last.filter(|last| *last != message) {
+        if let Some(last) = last.filter(|last| *last != message) {
             message = format!("{message} ({last})");
         }
-        classify(code, format!("Kafka: {message}"))
+        let own = self.classify(code, &message);
+        // Trying again after being fenced would fence the rightful writer.
+        refusal
+            .filter(|refusal| own.is_transient() || !refusal.is_transient() && own.reaction() != Reaction::Fenced)
+            .unwrap_or(own)
     }
 
-    fn report(&self, code: Code, text: String) {
-        let mut reports = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if !classify(code, String::new()).is_transient() {
-            reports.refusal.get_or_insert((code, text));
-        } else if code != Code::AllBrokersDown && code != Code::PartitionEOF {
+    pub fn is_refused(&self) -> bool {
+        self.reports().refusal.is_some()
+    }
+
+    pub fn is_group_member(&self) -> bool {
+        self.reports().is_group_member
+    }
+
+    fn report(&self, error: &KafkaError, text: String) {
+        let (code, mut reports) = (error.rdkafka_error_code().unwrap_or(Code::Unknown), self.reports());
+        let error = self.classify(code, &text);
+        if !error.is_transient() || error.remedy().is_some() {
+            reports.refusal.get_or_insert(error);
+        } else if !matches!(code, Code::AllBrokersDown | Code::GroupAuthorizationFailed) {
             reports.last = Some(text);
         }
     }
-}
 
-fn classify(code: Code, message: String) -> Error {
-    let remedy = match code {
-        Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch => {
-            return Stage::Kafka.error(Reaction::Fenced, "fenced: another instance has taken over this topic prefix");
-        }
-        Code::TopicAuthorizationFailed
-        | Code::ClusterAuthorizationFailed
-        | Code::TransactionalIdAuthorizationFailed => {
-            "Allow Create, Describe, DescribeConfigs, Read and Write on the topic prefix, and Write on that transactional id"
-        }
-        Code::Authentication | Code::SaslAuthenticationFailed | Code::UnsupportedSASLMechanism => {
-            "Check the credentials under [kafka.properties]"
-        }
-        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
-            "Raise the topic's max.message.bytes, or lower the property batch.size"
-        }
-        Code::InvalidReplicationFactor
-        | Code::InvalidConfig
-        | Code::PolicyViolation
-        | Code::InvalidTopic
-        | Code::InvalidPartitions => {
-            "Check `kafka.replicas`, `kafka.partitions` and [kafka.topic_config], or create the topic yourself"
-        }
-        Code::InvalidTransactionTimeout => "Lower the property transaction.timeout.ms",
-        Code::InvalidRecord => "A compacted topic takes no record without a key",
-        _ => return Stage::Kafka.retry(message),
-    };
-    Stage::Kafka.stop(message).with_remedy(remedy)
+    fn classify(&self, code: Code, message: &str) -> Error {
+        let message = format!("Kafka: {message}");
+        let remedy = match code {
+            Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch => {
+                return Stage::Kafka
+                    .error(Reaction::Fenced, "fenced: another instance has taken over this topic prefix");
+            }
+            // A broker that restarts during a login gives the same codes.
+            Code::Authentication | Code::SaslAuthenticationFailed | Code::UnsupportedSASLMechanism => {
+                let error = Stage::Kafka.retry(message).with_remedy("Check the credentials under [kafka.properties]");
+                return if self.can_renew { error } else { error.with_few_retries() };
+            }
+            Code::SSL => {
+                return Stage::Kafka.retry(message).with_remedy("Check the certificates under [kafka.properties]");
+            }
+            Code::TopicAuthorizationFailed
+            | Code::ClusterAuthorizationFailed
+            | Code::TransactionalIdAuthorizationFailed => {
+                "Allow Create, DescribeConfigs, Read and Write on topics, and Write on transactional ids, that begin with the topic prefix"
+            }
+            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
+                "Raise the topic's max.message.bytes, or lower the property batch.size"
+            }
+            Code::InvalidReplicationFactor
+            | Code::InvalidConfig
+            | Code::PolicyViolation
+            | Code::InvalidTopic
+            | Code::InvalidPartitions => {
+                "Check `kafka.replicas`, `kafka.partitions` and [kafka.topic_config], or create the topic yourself"
+            }
+            Code::InvalidTransactionTimeout => "Lower the property transaction.timeout.ms",
+            Code::InvalidSessionTimeout => "Set the property session.timeout.ms to a value that the brokers allow",
+            Code::InvalidRecord => "A compacted topic takes no record without a key",
+            _ => return Stage::Kafka.retry(message),
+        };
+        Stage::Kafka.stop(message).with_remedy(remedy)
+    }
+
+    fn reports(&self) -> MutexGuard<'_, Reports> {
+        self.reports.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl ClientContext for Context {
@@ -110,8 +246,10 @@ impl ClientContext for Context {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        debug!("librdkafka: {error}: {reason}");
-        self.report(error.rdkafka_error_code().unwrap_or(Code::Unknown), reason.into());
+        if error != KafkaError::Global(Code::PartitionEOF) {
+            debug!("librdkafka: {error}: {reason}");
+            self.report(&error, reason.into());
+        }
     }
 }
 
@@ -120,12 +258,13 @@ impl ProducerContext for Context {
 
     fn delivery(&self, result: &DeliveryResult, (): ()) {
         if let Err((error, message)) = result {
-            self.report(
-                error.rdkafka_error_code().unwrap_or(Code::Unknown),
-                format!("topic {}: {error}", message.topic()),
-            );
+            self.report(error, format!("topic {}: {error}", message.topic()));
         }
     }
 }
 
-impl ConsumerContext for Context {}
+impl ConsumerContext for Context {
+    fn post_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance) {
+        self.reports().is_group_member = matches!(rebalance, Rebalance::Assign(_));
+    }
+}

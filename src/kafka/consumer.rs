@@ -1,112 +1,124 @@
 //! Reads committed records back, without joining a group or storing offsets.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::client::{self, CALL_TIMEOUT, Context};
-use super::{Received, Visitor};
+use super::client::{CALL_TIMEOUT, Client, Context, PATIENCE};
+use super::{Received, Seek, Visitor};
 use crate::config;
-use crate::error::{Error, Result, Stage};
+use crate::error::{Result, Stage};
 
-pub struct Consumer {
-    inner: BaseConsumer<Context>,
-    is_at_end: bool,
+pub struct Consumer(Client<BaseConsumer<Context>>);
+
+enum Polled<'a> {
+    Record(BorrowedMessage<'a>),
+    End,
+    Nothing,
 }
 
 impl Consumer {
     pub fn new(kafka: &config::Kafka) -> Result<Self> {
-        Self::isolated(kafka, "read_committed")
-    }
-
-    pub(super) fn isolated(kafka: &config::Kafka, level: &str) -> Result<Self> {
         let defaults = [
+            // The library wants one, though it is never joined.
             ("group.id", &*kafka.topic_prefix),
             ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
-            ("auto.offset.reset", "earliest"),
-            ("isolation.level", level),
-            ("fetch.wait.max.ms", "50"),
+            ("auto.offset.reset", "error"),
+            ("isolation.level", "read_committed"),
+            // The end of a partition shows only as a fetch that has waited this long in vain.
+            ("fetch.wait.max.ms", "10"),
             ("fetch.queue.backoff.ms", "10"),
+            ("fetch.error.backoff.ms", "50"),
             ("queued.max.messages.kbytes", "8192"),
         ];
-        let context = Context::default();
-        let inner = client::settings(kafka, &defaults)
-            .create_with_context(context.clone())
-            .map_err(|error| context.explain(&error))?;
-        Ok(Self { inner, is_at_end: false })
+        Client::open(kafka, &defaults).map(Self)
     }
 
     /// Every topic's name and number of partitions.
     pub fn topics(&self) -> Result<Vec<(String, i32)>> {
-        let metadata = self.inner.fetch_metadata(None, CALL_TIMEOUT).map_err(|error| self.explain(&error))?;
+        let metadata = self.0.fetch_metadata(None, CALL_TIMEOUT).map_err(|error| self.0.explain(&error))?;
         Ok(metadata.topics().iter().map(|topic| (topic.name().into(), topic.partitions().len() as i32)).collect())
     }
 
-    /// The first offset and the one after the last, as far as this consumer may see.
+    /// The first offset, and the one after the last that no open transaction hides.
     pub fn bounds(&self, topic: &str, partition: i32) -> Result<(i64, i64)> {
-        self.inner.fetch_watermarks(topic, partition, CALL_TIMEOUT).map_err(|error| self.explain(&error))
+        self.0.bounds(topic, partition)
     }
 
-    /// Adds to what is read. `last` starts so many offsets before each partition's end.
-    pub fn assign(&mut self, topics: &[(String, i32)], last: Option<i64>) -> Result<()> {
-        let mut partitions = TopicPartitionList::new();
-        for (topic, partition) in
-            topics.iter().flat_map(|(topic, count)| (0..*count).map(move |partition| (topic, partition)))
-        {
-            let offset = match last {
-                Some(last) => {
-                    self.bounds(topic, partition).map(|(first, end)| Offset::Offset(first.max(end - last)))?
-                }
-                None => Offset::Beginning,
-            };
-            partitions.add_partition_offset(topic, partition, offset).map_err(|error| self.explain(&error))?;
-        }
-        self.inner.incremental_assign(&partitions).map_err(|error| self.explain(&error))
+    /// Adds a partition to those that `next` reads.
+    pub fn follow(&mut self, topic: &str, partition: i32, from: Seek) -> Result<()> {
+        let (first, end) = self.bounds(topic, partition)?;
+        self.assign(topic, partition, from.within(first, end))
     }
 
     /// Hands over the next record, if one comes in time, and says whether it did.
-    pub fn poll(&mut self, wait: Duration, each: &mut dyn FnMut(Received) -> Result<()>) -> Result<bool> {
-        match self.inner.poll(wait) {
-            Some(Ok(message)) => {
-                let (topic, partition, offset) = (message.topic(), message.partition(), message.offset());
-                each(Received { topic, partition, offset, key: message.key(), value: message.payload() }).map(|()| true)
-            }
-            // No group is used, so no right to one is needed.
-            Some(Err(KafkaError::MessageConsumption(Code::GroupAuthorizationFailed))) | None => Ok(false),
-            Some(Err(KafkaError::PartitionEOF(_))) => {
-                self.is_at_end = true;
-                Ok(true)
-            }
-            Some(Err(error)) => {
-                Some(self.inner.context().explain(&error)).filter(|error| !error.is_transient()).map_or(Ok(false), Err)
-            }
+    pub fn next(&mut self, wait: Duration, each: &mut dyn FnMut(Received) -> Result<()>) -> Result<bool> {
+        match self.poll(wait)? {
+            Polled::Record(message) => each(received(&message)).map(|()| true),
+            Polled::End | Polled::Nothing => Ok(false),
         }
     }
 
-    /// Reads one partition to its end, or until `each` returns false.
-    pub fn read_partition(&mut self, topic: &str, partition: i32, from: i64, each: &mut Visitor) -> Result<()> {
+    /// Visits the records at these offsets, until `each` returns false. Returns the offsets at the end
+    /// that were seen to hold none, such as a transaction's marker.
+    pub fn read(&mut self, topic: &str, partition: i32, offsets: Range<i64>, each: &mut Visitor) -> Result<Range<i64>> {
+        if offsets.is_empty() {
+            return Ok(offsets);
+        }
+        self.assign(topic, partition, offsets.start)?;
+        let outcome = self.visit(offsets, each).map_err(|error| match error.stage() {
+            Stage::Kafka if error.is_transient() => error.about(format!("topic {topic}")),
+            _ => error,
+        });
+        self.0.unassign().map_err(|error| self.0.explain(&error)).and(outcome)
+    }
+
+    fn visit(&self, mut rest: Range<i64>, each: &mut Visitor) -> Result<Range<i64>> {
+        let mut idle_since = None;
+        while !rest.is_empty() {
+            match self.poll(Duration::from_millis(100))? {
+                Polled::Record(message) if message.offset() < rest.end => {
+                    rest.start = if each(received(&message))? { message.offset() + 1 } else { rest.end };
+                    idle_since = None;
+                }
+                Polled::Record(_) | Polled::End => break,
+                Polled::Nothing if idle_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE => {
+                    return Err(self.0.explain(&KafkaError::MessageConsumption(Code::OperationTimedOut)));
+                }
+                Polled::Nothing => {}
+            }
+        }
+        Ok(rest)
+    }
+
+    fn assign(&self, topic: &str, partition: i32, offset: i64) -> Result<()> {
         let mut partitions = TopicPartitionList::new();
         partitions
-            .add_partition_offset(topic, partition, Offset::Offset(from))
-            .and_then(|()| self.inner.assign(&partitions))
-            .map_err(|error| self.explain(&error))?;
-        self.is_at_end = false;
-        let (mut last_progress, mut wants_more) = (Instant::now(), true);
-        while !self.is_at_end && wants_more {
-            if self.poll(Duration::from_millis(100), &mut |received| each(received).map(|more| wants_more = more))? {
-                last_progress = Instant::now();
-            } else if last_progress.elapsed() > 3 * CALL_TIMEOUT {
-                return Err(Stage::Kafka.retry(format!("reading topic {topic} has stalled")));
-            }
-        }
-        self.inner.unassign().map_err(|error| self.explain(&error))
+            .add_partition_offset(topic, partition, Offset::Offset(offset))
+            .and_then(|()| self.0.incremental_assign(&partitions))
+            .map_err(|error| self.0.explain(&error))
     }
 
-    fn explain(&self, error: &KafkaError) -> Error {
-        self.inner.poll(Duration::ZERO); // lets the cause be reported
-        self.inner.context().explain(error)
+    fn poll(&self, wait: Duration) -> Result<Polled<'_>> {
+        match self.0.poll(wait) {
+            Some(Ok(message)) => Ok(Polled::Record(message)),
+            Some(Err(KafkaError::PartitionEOF(_))) => Ok(Polled::End),
+            Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset))) => {
+                Err(Stage::Kafka.retry("records were removed before they could be read"))
+            }
+            Some(Err(error)) if self.0.context().is_refused() => Err(self.0.explain(&error)),
+            // The library rides out the rest.
+            Some(Err(_)) | None => Ok(Polled::Nothing),
+        }
     }
+}
+
+fn received<'a>(message: &'a BorrowedMessage) -> Received<'a> {
+    let (topic, partition, offset) = (message.topic(), message.partition(), message.offset());
+    Received { topic, partition, offset, key: message.key(), value: message.payload() }
 }

@@ -1,23 +1,35 @@
 //! The sink that is a real Kafka cluster.
 
+use std::collections::HashMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use secrecy::ExposeSecret;
 
-use super::client::{self, CALL_TIMEOUT, Context};
+use super::client::{CALL_TIMEOUT, Client, Context, PATIENCE};
 use super::{Consumer, Message, Seek, Sink, TopicFacts, TopicSpec, Visitor};
 use crate::config;
 use crate::error::{Error, Reaction, Result, Stage};
 
+const TRANSACTION_TIMEOUT: Duration = Duration::from_mins(2);
+/// How long a read waits for the transactions that were open when it began.
+const SETTLING: Duration = Duration::from_secs(5);
+
 pub struct KafkaSink {
     settings: config::Kafka,
-    producer: BaseProducer<Context>,
-    admin: AdminClient<Context>,
+    producer: Client<BaseProducer<Context>>,
+    admin: Client<AdminClient<Context>>,
+    /// Made at the first read.
+    consumer: Option<Consumer>,
+    /// The offsets at each partition's end that hold no record, so that finding nothing new takes no fetch.
+    empty_ends: HashMap<(String, i32), Range<i64>>,
     runtime: tokio::runtime::Runtime,
     transaction_timeout: Duration,
+    is_writer: bool,
     open_since: Option<Instant>,
 }
 
@@ -26,7 +38,7 @@ impl KafkaSink {
     pub fn new(settings: &config::Kafka, transactional_id: &str) -> Result<Self> {
         let defaults = [
             ("transactional.id", transactional_id),
-            ("transaction.timeout.ms", "120000"),
+            ("transaction.timeout.ms", &TRANSACTION_TIMEOUT.as_millis().to_string()),
             ("compression.type", "lz4"),
             ("linger.ms", "10"),
             ("batch.size", "524288"),
@@ -35,19 +47,22 @@ impl KafkaSink {
             ("message.max.bytes", "1000000000"),
             ("delivery.report.only.error", "true"),
             ("retry.backoff.ms", "20"),
+            // Makes `bounds` give a partition's very end.
+            ("isolation.level", "read_uncommitted"),
         ];
-        let (context, producer_settings) = (Context::default(), client::settings(settings, &defaults));
-        let explain = |error| context.explain(&error);
-        let timeout_ms =
-            producer_settings.get("transaction.timeout.ms").and_then(|ms| ms.parse().ok()).unwrap_or_default();
+        let chosen_ms =
+            settings.properties.get("transaction.timeout.ms").and_then(|ms| ms.expose_secret().parse().ok());
         Ok(Self {
             settings: settings.clone(),
-            producer: producer_settings.create_with_context(context.clone()).map_err(explain)?,
-            admin: client::settings(settings, &[]).create_with_context(context.clone()).map_err(explain)?,
+            producer: Client::open(settings, &defaults)?,
+            admin: Client::open(settings, &[])?,
+            consumer: None,
+            empty_ends: HashMap::new(),
             runtime: tokio::runtime::Builder::new_current_thread()
                 .build()
                 .map_err(|error| Stage::Kafka.retry(error))?,
-            transaction_timeout: Duration::from_millis(timeout_ms),
+            transaction_timeout: chosen_ms.map_or(TRANSACTION_TIMEOUT, Duration::from_millis),
+            is_writer: false,
             open_since: None,
         })
     }
@@ -83,8 +98,7 @@ impl KafkaSink {
     }
 
     fn explain(&self, error: &KafkaError) -> Error {
-        self.producer.poll(Duration::from_millis(1)); // lets the cause be reported
-        let error = self.producer.context().explain(error);
+        let error = self.producer.explain(error);
         // The broker ends a transaction that lasts too long by fencing its producer.
         let has_timed_out = self.open_since.is_some_and(|since| since.elapsed() >= self.transaction_timeout);
         if error.reaction() == Reaction::Fenced && has_timed_out {
@@ -97,14 +111,42 @@ impl KafkaSink {
     /// Waits until no more than `allowed` records are under way. The library's own flush waits in whole
     /// slices of 100 ms.
     fn drain(&self, allowed: i32) -> Result<()> {
-        while self.producer.in_flight_count() > allowed {
-            if self.open_since.is_some_and(|since| since.elapsed() > self.transaction_timeout + CALL_TIMEOUT) {
-                return Err(self.explain(&KafkaError::Flush(Code::OperationTimedOut)));
-            }
+        let mut headway = (i32::MAX, Instant::now());
+        loop {
             self.producer.poll(Duration::ZERO);
+            match self.producer.in_flight_count() {
+                count if count <= allowed => return Ok(()),
+                count if count < headway.0 => headway = (count, Instant::now()),
+                _ if self.gives_up(headway.1) => return Err(self.explain(&KafkaError::Flush(Code::OperationTimedOut))),
+                _ => {}
+            }
             std::thread::sleep(Duration::from_millis(1));
         }
-        Ok(())
+    }
+
+    fn gives_up(&self, waiting_since: Instant) -> bool {
+        waiting_since.elapsed() > PATIENCE || self.producer.context().is_refused()
+    }
+
+    /// How far towards `end` a partition can be read. A commit reaches the partitions a moment after it
+    /// is acknowledged, and until then they seem to end before it.
+    fn settled_end(&self, consumer: &Consumer, topic: &str, partition: i32, end: i64) -> Result<i64> {
+        let started = Instant::now();
+        let is_open = self.open_since.is_some();
+        if is_open {
+            self.drain(0)?; // the broker takes a transaction's records only once the one before is complete
+        }
+        for pause in crate::shutdown::pauses(Duration::from_millis(1)) {
+            let (stable, is_late) = (consumer.bounds(topic, partition)?.1, started.elapsed() > SETTLING);
+            // A mere reader may be looking at the transaction of a writer that has died.
+            if stable >= end || is_open || is_late && !self.is_writer {
+                return Ok(stable.min(end));
+            } else if is_late {
+                break;
+            }
+            std::thread::sleep(pause.min(Duration::from_millis(50)));
+        }
+        Err(Stage::Kafka.retry(format!("another producer has a transaction open on topic {topic}")))
     }
 }
 
@@ -144,23 +186,21 @@ impl Sink for KafkaSink {
     }
 
     fn fence(&mut self) -> Result<()> {
-        self.producer.init_transactions(3 * CALL_TIMEOUT).map_err(|error| self.explain(&error))
+        self.is_writer = true;
+        self.producer.init_transactions(PATIENCE).map_err(|error| self.explain(&error))
     }
 
     fn read(&mut self, topic: &str, partition: i32, from: Seek, each: &mut Visitor) -> Result<i64> {
-        let (first, end) = Consumer::isolated(&self.settings, "read_uncommitted")?.bounds(topic, partition)?;
-        if first == end {
+        let (place, (first, end)) = ((topic.to_owned(), partition), self.producer.bounds(topic, partition)?);
+        let from = from.within(first, end);
+        if from == end || self.empty_ends.get(&place).is_some_and(|empty| empty.start <= from && empty.end == end) {
             return Ok(first);
         }
-        // Someone else's open transaction would hide everything after it, and pass for the end.
-        let (mut consumer, started) = (Consumer::new(&self.settings)?, Instant::now());
-        while consumer.bounds(topic, partition)?.1 < end {
-            if started.elapsed() > CALL_TIMEOUT {
-                return Err(Stage::Kafka.retry(format!("another producer has a transaction open on topic {topic}")));
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        consumer.read_partition(topic, partition, from.within(first, end), each).map(|()| first)
+        let mut consumer = self.consumer.take().map_or_else(|| Consumer::new(&self.settings), Ok)?;
+        let end = self.settled_end(&consumer, topic, partition, end)?;
+        self.empty_ends.insert(place, consumer.read(topic, partition, from..end, each)?);
+        self.consumer = Some(consumer);
+        Ok(first)
     }
 
     #[inline]
@@ -195,12 +235,14 @@ impl Sink for KafkaSink {
     }
 
     fn commit(&mut self) -> Result<()> {
-        let Some(since) = self.open_since else { return Ok(()) };
+        if self.open_since.is_none() {
+            return Ok(());
+        }
         self.drain(0)?;
+        let since = Instant::now();
         loop {
             match self.producer.commit_transaction(CALL_TIMEOUT) {
-                Err(KafkaError::Transaction(cause))
-                    if cause.is_retriable() && since.elapsed() < self.transaction_timeout => {}
+                Err(KafkaError::Transaction(cause)) if cause.is_retriable() && !self.gives_up(since) => {}
                 Err(error) => return Err(self.explain(&error)),
                 Ok(()) => break,
             }
