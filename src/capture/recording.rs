@@ -10,7 +10,7 @@ use crate::config::open_text;
 use crate::error::{Error, Result, Stage};
 use crate::model::time::{self, Moment};
 use crate::model::{Address, Origin, RowId, Scn, Xid, whole_number as number};
-use crate::redo::{Batch, RedoRow, code};
+use crate::redo::{Batch, RedoRow, code, status};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
@@ -137,12 +137,12 @@ impl Values {
         let flag =
             |column| self.optional(column, |text| number::<u8>(text).filter(|&flag| flag <= 1)).map(|flag| flag == 1);
         let (code, xid) = (self.required(4, number)?, |text: &[u8]| const_hex::decode_to_array(text).ok().map(Xid));
-        let xid = if matches!(code, code::INTERNAL | code::MISSING_SCN) {
+        let (status, is_undo) = (self.optional(9, number)?, flag(8)?);
+        let xid = if matches!(code, code::INTERNAL | code::MISSING_SCN) || status == status::CORRUPTION_SKIPPED {
             self.optional(3, xid)?
         } else {
             self.required(3, xid)?
         };
-        let (status, is_undo) = (self.optional(9, number)?, flag(8)?);
         Ok((
             RedoRow { origin, xid, code, status, is_undo, container, owner, table, user, info, edition, sql },
             flag(7)?,

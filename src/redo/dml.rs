@@ -97,7 +97,8 @@ pub fn conditions(scanner: &mut Scanner, change: &mut Change) -> Result<()> {
     scanner.expect_first_column();
     let mut more = scanner.eat(b"where");
     while more {
-        if scanner.eat(b"ROWID") || scanner.eat(b"a.ROWID") {
+        scanner.alias();
+        if scanner.eat(b"ROWID") {
             scanner.expect(b"=")?;
             scanner.string()?;
         } else {
@@ -118,8 +119,13 @@ pub fn conditions(scanner: &mut Scanner, change: &mut Change) -> Result<()> {
 
 #[inline]
 fn note_old_value(shape: &Shape, at: usize, cell: Cell, change: &mut Change) {
-    let is_doubtful =
-        cell == Cell::Lost || cell == Cell::Null && shape.has_added_defaults && shape.column(at).added_with_default;
+    let is_doubtful = match cell {
+        Cell::Lost => true,
+        Cell::Null => shape.has_added_defaults && shape.column(at).added_with_default,
+        // An empty value is only the marker of a large one.
+        Cell::Value { start, end } => start == end,
+        _ => false,
+    };
     if !is_doubtful {
         change.before[at] = cell;
         if change.after[at] == Cell::Missing {
@@ -149,6 +155,5 @@ fn only_loose_reading(
             None => return Ok(found),
         }
     }
-    Err(Stage::Redo
-        .stop("an extended string has quotes that LogMiner did not double, and it can be read in more than one way"))
+    Err(Stage::Redo.stop("an extended string is ambiguous: LogMiner did not double the quotes in it"))
 }

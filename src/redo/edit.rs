@@ -1,5 +1,6 @@
 //! Applies `DBMS_LOB` edits to the values they were made on.
 
+use super::literal::append_utf16_unit;
 use super::{MAX_VALUE_BYTES, Shape};
 use crate::model::{Cell, Change, Edit};
 
@@ -11,7 +12,11 @@ pub fn apply_edits(change: &mut Change, shape: &Shape) {
     columns.dedup();
     for column in columns {
         let edits = || change.edits.iter().filter(|(edited, _)| *edited == column).map(|(_, edit)| *edit);
-        let mut lob = Lob { bytes: vec![], length: 0, is_text: !shape.column(column).kind.is_binary() };
+        let kind = &shape.column(column).kind;
+        let mut lob = Lob { bytes: vec![], length: 0, is_text: kind.is_text() };
+        if !kind.is_text() && !kind.is_binary() {
+            change.after[column] = Cell::Unsupported;
+        }
         match change.after[column] {
             Cell::Missing | Cell::Oversize | Cell::Lost if replaces_all(edits(), &lob, change) => {}
             Cell::Missing => continue,
@@ -23,7 +28,26 @@ pub fn apply_edits(change: &mut Change, shape: &Shape) {
         }
         let fits = edits().try_for_each(|edit| lob.apply(edit, change)).is_some();
         change.edits.retain(|(edited, _)| *edited != column);
-        change.after[column] = if fits { change.store(&lob.bytes) } else { Cell::Oversize };
+        change.after[column] = if fits { change.store(&lob.into_value()) } else { Cell::Oversize };
+    }
+}
+
+/// Keeps as much of the data from `start` on as the call's amount covers.
+///
+/// LogMiner has been seen to count code points, and `DBMS_LOB` itself counts UTF-16 units. An amount above
+/// the code points shows the latter. Each pair is then held as two characters, so that offsets fit.
+pub fn cut_to_amount(amount: u64, is_text: bool, start: usize, bytes: &mut Vec<u8>) {
+    let amount = usize::try_from(amount).unwrap_or(usize::MAX);
+    if !is_text {
+        return bytes.truncate(start.saturating_add(amount));
+    }
+    if let Some(text) = str::from_utf8(&bytes[start..]).ok().filter(|text| text.chars().count() < amount) {
+        let units: Vec<_> = text.encode_utf16().collect();
+        bytes.truncate(start);
+        units.into_iter().for_each(|unit| append_utf16_unit(unit, bytes.len(), bytes));
+    }
+    if let Some(end) = (start..bytes.len()).filter(|&at| starts_character(bytes[at])).nth(amount) {
+        bytes.truncate(end);
     }
 }
 
@@ -75,6 +99,27 @@ impl Lob {
         self.bytes.splice(self.byte_at(offset)..self.byte_at(end), data.iter().copied());
         self.length = self.length.max(end);
         (self.bytes.len() <= MAX_VALUE_BYTES).then_some(())
+    }
+
+    /// With the halves of each surrogate pair joined again.
+    fn into_value(self) -> Vec<u8> {
+        if !self.is_text || !self.bytes.contains(&0xed) {
+            return self.bytes;
+        }
+        let (mut rest, mut joined) = (&self.bytes[..], Vec::with_capacity(self.bytes.len()));
+        loop {
+            rest = match rest {
+                [0xed, high @ 0xb0..0xc0, low, rest @ ..] => {
+                    append_utf16_unit(0xd000 | u16::from(high & 0x3f) << 6 | u16::from(low & 0x3f), 0, &mut joined);
+                    rest
+                }
+                [byte, rest @ ..] => {
+                    joined.push(*byte);
+                    rest
+                }
+                [] => return joined,
+            }
+        }
     }
 
     fn blank(&self) -> u8 {

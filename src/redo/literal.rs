@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+use jiff::tz::{AmbiguousOffset, TimeZone};
+
 use crate::model::time::{self, Moment};
 use crate::schema::ColumnType;
 
@@ -94,16 +96,17 @@ fn float<F: std::str::FromStr>(text: &[u8]) -> Option<F> {
 }
 
 fn timestamp(kind: &ColumnType, text: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let (mut moment, mut rest) = Moment::parse(text)?;
+    let (mut moment, rest) = Moment::parse(text)?;
+    let mut words = rest.split(|&byte| byte == b' ').filter(|word| !word.is_empty());
     let mut offset = None;
-    while let Some(next) = rest.trim_ascii_start().split(|&byte| byte == b' ').next().filter(|word| !word.is_empty()) {
-        match next {
+    while let Some(word) = words.next() {
+        match word {
             b"AD" => {}
             b"BC" => moment.year = -moment.year,
             b"Z" | b"UTC" | b"GMT" => offset = Some(0),
-            _ => offset = Some(time::parse_offset(next)?),
+            [b'+' | b'-', ..] => offset = Some(time::parse_offset(word)?),
+            region => offset = Some(region_offset(&moment, region, words.next())?),
         }
-        rest = &rest.trim_ascii_start()[next.len()..];
     }
     match kind {
         ColumnType::TimestampTz(_) => {
@@ -117,6 +120,21 @@ fn timestamp(kind: &ColumnType, text: &[u8], out: &mut Vec<u8>) -> Option<()> {
         _ => offset.is_none().then(|| moment.write(out))?,
     }
     Some(())
+}
+
+/// By this machine's zone files. In the hour that comes twice, only the abbreviation tells which is meant.
+#[cold]
+fn region_offset(moment: &Moment, region: &[u8], abbreviation: Option<&[u8]>) -> Option<i32> {
+    let (zone, civil) = (TimeZone::get(str::from_utf8(region).ok()?).ok()?, moment.civil()?);
+    let offset = match zone.to_ambiguous_timestamp(civil).offset() {
+        AmbiguousOffset::Unambiguous { offset } => offset,
+        AmbiguousOffset::Fold { before, after } => [before, after].into_iter().find(|offset| {
+            let shown = offset.to_timestamp(civil).map(|instant| zone.to_offset_info(instant));
+            shown.is_ok_and(|shown| Some(shown.abbreviation().as_bytes()) == abbreviation)
+        })?,
+        AmbiguousOffset::Gap { .. } => return None,
+    };
+    (offset.seconds() % 60 == 0).then_some(offset.seconds() / 60)
 }
 
 /// `+0012-03`
@@ -254,7 +272,7 @@ mod tests {
             ("NUMBER", "."),
             ("NUMBER", "1E9999"),
             ("DATE", "01-MAR-26"),
-            ("TIMESTAMP WITH TIME ZONE", "2026-01-01 00:00:00.0 US/Pacific PST"),
+            ("TIMESTAMP WITH TIME ZONE", "2026-01-01 00:00:00.0 Nowhere/Land NST"),
             ("TIMESTAMP WITH TIME ZONE", "2026-01-01 00:00:00.0"),
         ] {
             assert_eq!(canonical(kind, text), None, "{text}");

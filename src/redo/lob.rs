@@ -2,6 +2,7 @@
 
 use memchr::memmem;
 
+use super::edit::cut_to_amount;
 use super::literal::{append_hex, parse};
 use super::scanner::{Scanner, undouble};
 use super::{Shape, code, dml};
@@ -29,7 +30,8 @@ pub fn read_locator<'a>(
     let read = |scanner: &mut Scanner| {
         let mut row = Change::default();
         row.reset(Op::Update, origin, shape.table.columns.len());
-        let column = target(scanner)?.ok_or_else(|| unreadable("column"))?;
+        let column = target(scanner)?.filter(|&at| shape.column(at).kind.is_large());
+        let column = column.ok_or_else(|| unreadable("column"))?;
         dml::conditions(scanner, &mut row).map(|()| Some(Locator { column, row }))
     };
     match code {
@@ -44,7 +46,8 @@ pub fn read_locator<'a>(
         _ if sql.trim_ascii_start().starts_with(b"DECLARE") => {
             let mut scanner = Scanner::new(after(b"BEGIN")?, shape);
             let locator = read(&mut scanner)?;
-            scanner.expect(b"for update")?;
+            scanner.expect(b"for")?;
+            scanner.expect(b"update")?;
             scanner.eat(b";");
             Ok((locator, scanner.rest))
         }
@@ -59,7 +62,7 @@ fn target(scanner: &mut Scanner) -> Result<Option<usize>> {
     };
     if scanner.eat(b"select") {
         let column = scanner.column()?;
-        skip_to(scanner, b" from ");
+        skip_to(scanner, b"from");
         scanner.expect(b"from")?;
         return scanner.table().map(|()| column);
     }
@@ -67,34 +70,49 @@ fn target(scanner: &mut Scanner) -> Result<Option<usize>> {
     scanner.table()?;
     scanner.expect(b"set")?;
     let column = scanner.column()?;
-    skip_to(scanner, b" where ");
+    skip_to(scanner, b"where");
     Ok(column)
 }
 
 /// Where a write begins, counted from 0.
 pub fn write_offset(call: &[u8]) -> Result<u64> {
-    argument(call, b"dbms_lob.write(", 2)?.checked_sub(1).ok_or_else(|| unreadable("offset"))
+    argument(call, b"dbms_lob.write", 2)?.checked_sub(1).ok_or_else(|| unreadable("offset"))
 }
 
 /// Reads a `dbms_lob` call, and puts any data into the change's bytes.
 pub fn read_edit(code: u16, call: &[u8], column: usize, shape: &Shape, change: &mut Change) -> Result<Edit> {
     let assigned = || memmem::find(call, b":=").map(|at| &call[at + 2..]).ok_or_else(|| unreadable("data"));
     Ok(match code {
-        code::LOB_WRITE => match Scanner::new(assigned()?, shape).value(Some(column), change)? {
-            data @ Cell::Value { .. } => Edit::Write { offset: write_offset(call)?, data },
-            _ => return Err(unreadable("data")),
-        },
-        code::LOB_TRIM => Edit::Trim { length: argument(call, b"dbms_lob.trim(", 1)? },
+        code::LOB_WRITE => {
+            let (kind, start) = (&shape.column(column).kind, change.bytes.len());
+            let mut scanner = Scanner::new(assigned()?, shape);
+            let is_shown = kind.is_text() || kind.is_binary();
+            let kind = if is_padding(scanner.rest) { &ColumnType::Blob } else { kind };
+            match scanner.typed_value(is_shown.then_some(kind), change)? {
+                Some(Cell::Value { .. }) => {}
+                _ if is_shown => return Err(unreadable("data")),
+                _ => {}
+            }
+            cut_to_amount(argument(call, b"dbms_lob.write", 1)?, kind.is_text(), start, &mut change.bytes);
+            Edit::Write { offset: write_offset(call)?, data: change.cell_from(start) }
+        }
+        code::LOB_TRIM => Edit::Trim { length: argument(call, b"dbms_lob.trim", 1)? },
         _ => Edit::Erase {
             amount: argument(assigned()?, b"", 0)?,
-            offset: argument(call, b"dbms_lob.erase(", 2)?.saturating_sub(1),
+            offset: argument(call, b"dbms_lob.erase", 2)?.saturating_sub(1),
         },
     })
 }
 
+/// Zeros come as raw bytes, whatever the column's character set.
+fn is_padding(data: &[u8]) -> bool {
+    let hex = data.trim_ascii_start().strip_prefix(b"HEXTORAW('");
+    hex.is_some_and(|hex| hex.iter().find(|&&digit| digit != b'0') == Some(&b'\''))
+}
+
 /// A number among the arguments of the last call of a function. The data comes before it.
 fn argument(text: &[u8], function: &[u8], index: usize) -> Result<u64> {
-    let start = if function.is_empty() { Some(0) } else { memmem::rfind(text, function).map(|at| at + function.len()) };
+    let start = if function.is_empty() { Some(0) } else { memmem::rfind(text, function) };
     let argument = start.and_then(|start| text[start..].split(|byte| b",);".contains(byte)).nth(index));
     argument.and_then(|argument| parse(argument.trim_ascii())).ok_or_else(|| unreadable("call"))
 }

@@ -9,6 +9,11 @@ use crate::error::{Error, Result, Stage};
 use crate::model::{Cell, Change};
 use crate::schema::{Column, ColumnType, Role};
 
+/// What an extended string shows until a later row gives its value.
+const EMPTY_MARKER: &[u8] = b"LM_EMPTY_STRING";
+/// With every character a doubled quote.
+const MAX_EXTENDED_BYTES: usize = 2 * 32767;
+
 pub struct Scanner<'a> {
     pub rest: &'a [u8],
     length: usize,
@@ -68,10 +73,16 @@ impl<'a> Scanner<'a> {
         if self.eat(b".") {
             self.name()?;
         }
-        if matches!(self.rest.trim_ascii_start(), [b'a'] | [b'a', b' ' | b';' | b'\n', ..]) {
-            self.eat(b"a");
-        }
+        self.eat(b"a");
         Ok(())
+    }
+
+    /// Passes the `a.` before a column, if it is there.
+    #[inline]
+    pub fn alias(&mut self) {
+        if self.eat(b"a") {
+            self.eat(b".");
+        }
     }
 
     /// A column's place in the image. Oracle's own columns may have none.
@@ -97,7 +108,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn look_up_column(&mut self) -> Result<Option<usize>> {
-        self.eat(b"a.");
+        self.alias();
         let name = self.name()?;
         if let Some(at) = self.shape.position(name) {
             return Ok(Some(at));
@@ -113,7 +124,7 @@ impl<'a> Scanner<'a> {
         };
         self.is_numbered = true;
         match table.columns.iter().position(|column| column.segment == segment) {
-            Some(at) if table.segments_known && segment != 0 => Ok(Some(at)),
+            Some(at) if segment != 0 => Ok(Some(at)),
             _ => Err(Stage::Schema
                 .stop(format!("the redo has {name}, and which column that was at the time is not known"))
                 .with_remedy("Mine with `dictionary = \"redo\"`, or grant FLASHBACK on the dictionary views")),
@@ -148,11 +159,16 @@ impl<'a> Scanner<'a> {
             }
             [b'/', b'*', ..] => {
                 self.expect(b"/* JSON */")?;
-                return self.call(None, change).map(|_| Some(Cell::Unsupported));
+                return if self.eat(b"NULL") { Ok(Some(Cell::Null)) } else { self.unsupported(change) };
             }
+            _ if matches!(kind, Some(ColumnType::Other(_))) => return self.unsupported(change),
             _ => return self.call(kind, change),
         };
         Ok(is_valid.then(|| change.cell_from(start)))
+    }
+
+    fn unsupported(&mut self, change: &mut Change) -> Result<Option<Cell>> {
+        self.call(None, change).map(|_| Some(Cell::Unsupported))
     }
 
     fn quoted(&mut self, kind: Option<&ColumnType>, out: &mut Vec<u8>) -> Result<bool> {
@@ -161,7 +177,7 @@ impl<'a> Scanner<'a> {
             if is_extended && self.loose_quotes.is_some() { self.loose_string()? } else { self.string()? };
         Ok(match kind {
             None => true,
-            Some(_) if is_extended && text == b"LM_EMPTY_STRING" => true,
+            Some(_) if is_extended && text == EMPTY_MARKER => true,
             Some(kind) if has_quotes => literal::from_text(kind, &undouble(text), out).is_some(),
             Some(kind) => literal::from_text(kind, text, out).is_some(),
         })
@@ -177,11 +193,14 @@ impl<'a> Scanner<'a> {
                     self.eat(b"Type");
                     return Ok(Some(Cell::Unsupported));
                 }
-                b"LM_EMPTY_STRING" => {}
-                word @ (b"TRUE" | b"FALSE") => {
+                EMPTY_MARKER => is_valid &= kind.is_none_or(ColumnType::is_extended),
+                word @ (b"TRUE" | b"FALSE" | b"true" | b"false") => {
                     is_valid = kind.is_none_or(|kind| literal::from_text(kind, word, out).is_some())
                 }
-                b"EMPTY_CLOB" | b"EMPTY_BLOB" => self.expect(b"()")?,
+                b"EMPTY_CLOB" | b"EMPTY_BLOB" => {
+                    self.expect(b"(").and_then(|()| self.expect(b")"))?;
+                    is_valid &= kind.is_none_or(ColumnType::is_large);
+                }
                 b"" => is_valid &= self.quoted(kind, out)?,
                 function => {
                     self.expect(b"(")?;
@@ -198,15 +217,14 @@ impl<'a> Scanner<'a> {
                         (b"HEXTORAW", Some(kind)) if self.is_numbered && kind.is_large() => {
                             return Ok(Some(Cell::Lost));
                         }
-                        (b"HEXTORAW", Some(ColumnType::Other(_))) => return Ok(Some(Cell::Unsupported)),
                         (b"HEXTORAW", Some(kind)) => raw::from_hex(kind, argument, &self.shape.locale, out),
-                        (b"UNISTR", Some(_)) => literal::from_unistr(argument, start, out),
+                        (b"UNISTR", Some(kind)) if kind.is_text() => literal::from_unistr(argument, start, out),
                         (_, Some(kind)) => literal::from_text(kind, argument, out),
                     };
                     is_valid &= read.is_some();
                 }
             }
-            if !self.eat(b"||") {
+            if !(kind.is_none_or(|kind| kind.is_text() || kind.is_binary()) && self.eat(b"||")) {
                 return Ok(is_valid.then(|| change.cell_from(start)));
             }
         }
@@ -233,7 +251,8 @@ impl<'a> Scanner<'a> {
     /// Ends the string at one of the quotes after which the statement could go on. One that a column's
     /// name follows is the last to be considered.
     fn loose_string(&mut self) -> Result<(&'a [u8], bool)> {
-        let body = &self.rest[1..];
+        self.expect(b"'")?;
+        let body = self.rest;
         let could_follow = |&at: &usize| {
             let next = &body[at + 1..];
             next.is_empty()
@@ -243,12 +262,12 @@ impl<'a> Scanner<'a> {
         };
         let must_end = |&at: &usize| {
             let mut next = Scanner::new(&body[at + 1..], self.shape);
-            (next.eat(b",") || next.eat(b"where") || next.eat(b"and"))
-                && next.rest.trim_ascii_start().starts_with(b"\"")
-                && next.column().is_ok()
+            let is_list = next.eat(b",") || next.eat(b"where") || next.eat(b"and");
+            next.alias();
+            is_list && (next.eat(b"ROWID = '") || next.rest.starts_with(b"\"") && next.column().is_ok())
         };
         let end = self.loose_quotes.as_mut().and_then(|loose| {
-            let quotes = || memchr::memchr_iter(b'\'', body);
+            let quotes = || memchr::memchr_iter(b'\'', body).take_while(|&at| at <= MAX_EXTENDED_BYTES);
             let last = quotes().find(must_end).unwrap_or(body.len());
             let end = quotes()
                 .take_while(|&at| at <= last)

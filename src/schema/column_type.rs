@@ -46,7 +46,9 @@ pub enum ColumnType {
 impl ColumnType {
     /// Stored like a LOB: the redo holds neither its old value nor an unchanged one.
     pub fn is_large(&self) -> bool {
-        matches!(self, Self::Clob | Self::NClob | Self::Blob | Self::Xml) || self.is_extended()
+        matches!(self, Self::Clob | Self::NClob | Self::Blob | Self::Xml)
+            || matches!(self, Self::Other(name) if name == "JSON")
+            || self.is_extended()
     }
 
     /// Declared larger than a row piece can hold.
@@ -60,6 +62,10 @@ impl ColumnType {
 
     pub fn is_long(&self) -> bool {
         matches!(self, Self::Long | Self::LongRaw)
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text { .. } | Self::Long | Self::Clob | Self::NClob | Self::Xml)
     }
 
     pub fn is_binary(&self) -> bool {

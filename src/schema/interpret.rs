@@ -38,7 +38,12 @@ impl Reader<'_> {
     fn read(&mut self, statement: Statement) {
         let unchanged = |table, _: &mut SchemaChange| Some(table);
         match statement {
-            Statement::CreateTable(name, tokens) => self.create(self.resolve(name), tokens),
+            Statement::CreateTable { table, tokens, if_not_exists } => {
+                let name = self.resolve(table);
+                if !if_not_exists || self.known(&name).is_none() {
+                    self.create(name, tokens);
+                }
+            }
             Statement::AlterTable(name, tokens) => self.alter(self.resolve(name), tokens),
             Statement::RenameTable(name, new_name) => self.rename(self.resolve(name), new_name),
             Statement::DropTable { table, bin_name } => self.drop(self.resolve(table), bin_name),
@@ -47,6 +52,8 @@ impl Reader<'_> {
             Statement::CreateIndex { index, table, unique_columns } => {
                 self.revise(ChangeKind::Alter, self.resolve(table), |mut table, _| {
                     let key = unique_columns.map(|columns| Key { name: Some(index.1), columns, deferrable: false });
+                    let is_whole = |key: &Key| key.columns.iter().all(|name| table.position(name).is_some());
+                    key.iter().all(is_whole).then_some(())?;
                     table.unique_keys.extend(key);
                     Some(table)
                 });

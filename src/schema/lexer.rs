@@ -159,7 +159,7 @@ impl<'a> Tokens<'a> {
             item.eat("ASC");
             item.is_empty().then_some(name)
         };
-        self.group()?.items().map(plain_name).collect()
+        self.group().filter(|list| !list.is_empty())?.items().map(plain_name).collect()
     }
 
     /// Passes one token, or one pair of brackets with all they hold.

@@ -15,7 +15,7 @@ pub struct Table {
     pub unique_keys: Vec<Key>,
     pub partitioned: bool,
     pub index_organized: bool,
-    /// False when DDL may have added hidden columns, which makes `Column::segment` a guess.
+    /// False when DDL may have added hidden columns, so that some stored columns have no `segment`.
     pub segments_known: bool,
 }
 
@@ -26,7 +26,7 @@ pub struct Column {
     pub kind: ColumnType,
     pub role: Role,
     pub nullable: bool,
-    /// Its number among the stored columns: the `n` of `COL n`. Virtual columns have 0.
+    /// Its number among the stored columns: the `n` of `COL n`. It is 0 if virtual or not known.
     pub segment: u16,
     /// It was added with a default, which older rows do not store: a NULL in redo may stand for it.
     pub added_with_default: bool,
@@ -60,7 +60,8 @@ impl Column {
     /// Whether the name is one that Oracle gives to columns of its own.
     pub fn is_system_name(name: &str) -> bool {
         let numbered = ["SYS_NC", "SYS_C0"].iter().any(|prefix| name.starts_with(prefix)) && name.ends_with('$');
-        numbered || name.starts_with("SYS_STU") || name.starts_with("SYS_STS") || name == "ORA_ARCHIVE_STATE"
+        let hashed = ["SYS_STU", "SYS_STS", "SYS_IME_"].iter().any(|prefix| name.starts_with(prefix));
+        numbered || hashed || name == "ORA_ARCHIVE_STATE"
     }
 }
 
@@ -96,7 +97,7 @@ impl Table {
     /// A statement from which the stored columns and the keys would be read again.
     pub fn create_statement(&self) -> String {
         let mut stored: Vec<_> = self.columns.iter().filter(|column| column.role != Role::Virtual).collect();
-        stored.sort_by_key(|column| column.segment);
+        stored.sort_by_key(|column| (column.segment == 0, column.segment));
         let columns = stored.iter().map(|column| {
             format!("\"{}\" {}{}", column.name, column.kind, if column.nullable { "" } else { " NOT NULL" })
         });
@@ -131,15 +132,21 @@ impl Table {
 
     /// Adds a column at the end of the stored row.
     pub fn append(&mut self, mut column: Column) {
-        if column.role != Role::Virtual {
+        if column.role != Role::Virtual && self.segments_known {
             column.segment = self.columns.iter().map(|other| other.segment).max().unwrap_or(0) + 1;
         }
         self.columns.push(column);
     }
 
-    /// Numbers the stored columns from 1 in the order of `rank`.
+    /// For DDL that may have moved any column within the stored row.
+    pub fn forget_segments(&mut self) {
+        self.segments_known = false;
+        self.columns.iter_mut().for_each(|column| column.segment = 0);
+    }
+
+    /// Numbers the columns that have a number from 1 in the order of `rank`.
     pub fn renumber<R: Ord>(&mut self, rank: impl Fn(&Column) -> R) {
-        let mut stored: Vec<_> = self.columns.iter_mut().filter(|column| column.role != Role::Virtual).collect();
+        let mut stored: Vec<_> = self.columns.iter_mut().filter(|column| column.segment != 0).collect();
         stored.sort_by_key(|column| rank(column));
         for (column, segment) in stored.into_iter().zip(1..) {
             column.segment = segment;

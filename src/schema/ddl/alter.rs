@@ -1,9 +1,9 @@
 //! ALTER TABLE.
 
-use super::element::{ColumnClause, add_constraint, is_constraint};
+use super::element::{ColumnClause, add_constraints, is_constraint, is_typed_column};
 use crate::schema::history::Rename;
 use crate::schema::lexer::Tokens;
-use crate::schema::{Column, ColumnType, Role, Table};
+use crate::schema::{Column, ColumnType, Key, Role, Table};
 
 pub struct Alteration {
     pub table: Table,
@@ -12,6 +12,9 @@ pub struct Alteration {
     /// The table that a partition was exchanged with.
     pub exchanged_with: Option<super::Name>,
 }
+
+/// Stands for the name of a key that may or may not have been renamed.
+const UNKNOWN_NAME: &str = "?";
 
 const PARTITIONS: &[&str] = &["PARTITION", "PARTITIONS", "SUBPARTITION", "SUBPARTITIONS"];
 
@@ -92,6 +95,7 @@ pub fn alter(table: Table, mut tokens: Tokens) -> Option<Alteration> {
         let rest = tokens.take_until(begins_clause);
         let clause = Tokens(&start.0[..start.0.len() - tokens.0.len()]);
         if rest.at_any(PARTITIONS) {
+            (!is_typed_column(rest)).then_some(())?;
             // Partition maintenance stands alone, and its tail has ADD and DROP of its own.
             alteration.maintain_partitions(start);
             break;
@@ -102,8 +106,9 @@ pub fn alter(table: Table, mut tokens: Tokens) -> Option<Alteration> {
 }
 
 fn begins_clause(tokens: &Tokens) -> bool {
-    tokens.at_any(&["ADD", "MODIFY", "DROP", "SET UNUSED", "RENAME"])
-        && !tokens.at_any(&["DROP INDEX", "DROP IDENTITY", "DROP STORAGE"])
+    let mut rest = *tokens;
+    rest.eat_any(&["ADD", "MODIFY", "DROP", "SET UNUSED", "RENAME"])
+        && (!rest.at_any(&["INDEX", "IDENTITY", "STORAGE", "POLICY", "DOMAIN"]) || is_typed_column(rest))
 }
 
 impl Alteration {
@@ -127,22 +132,24 @@ impl Alteration {
         } else if clause.eat("RENAME") {
             self.rename(clause)
         } else if clause.eat("ROW ARCHIVAL") {
-            let kind = ColumnType::Text { length: 4000, fixed: false, national: false };
+            let (name, kind) = ("ORA_ARCHIVE_STATE", ColumnType::Text { length: 4000, fixed: false, national: false });
+            self.table.position(name).is_none().then_some(())?;
             self.table.segments_known = false; // its default brings a guard column
-            self.table.append(Column::new("ORA_ARCHIVE_STATE".into(), kind, Role::Hidden));
+            self.table.append(Column::new(name.into(), kind, Role::Hidden));
             Some(())
         } else if clause.eat("NO ROW ARCHIVAL") {
             self.remove(|column| column.name == "ORA_ARCHIVE_STATE");
             Some(())
         } else {
             self.unlogged_rows |= clause.contains("INCLUDING ROWS");
-            (clause.at_any(HARMLESS) || clause.at_any(PROPERTIES)).then_some(())
+            let is_harmless = clause.at_any(HARMLESS) || clause.at_any(PROPERTIES);
+            (is_harmless && !clause.contains("ROW ARCHIVAL")).then_some(())
         }
     }
 
     fn add(&mut self, item: Tokens) -> Option<()> {
         if is_constraint(&item) {
-            return add_constraint(&mut self.table, item);
+            return add_constraints(&mut self.table, item);
         }
         let clause = ColumnClause::parse(item)?;
         self.unlogged_rows |= clause.fills_rows();
@@ -157,33 +164,46 @@ impl Alteration {
     }
 
     fn drop(&mut self, mut clause: Tokens) -> Option<()> {
+        let primary = self.table.primary_key.clone();
         if clause.eat("PRIMARY KEY") {
             self.table.primary_key = None;
         } else if clause.eat("UNIQUE") {
             let columns = clause.names()?;
             self.table.unique_keys.retain(|key| key.columns != columns);
         } else if clause.eat("CONSTRAINT") {
-            let name = self.constraint_name(&mut clause)?;
-            self.table.drop_keys(|key| key.name == name);
+            let name = clause.name()?;
+            self.keys_that_may_be(&name).next().is_none().then_some(())?;
+            self.table.drop_keys(|key| key.name.as_ref() == Some(&name));
         } else if clause.eat_any(&["UNUSED COLUMNS", "COLUMNS CONTINUE"]) {
             self.remove(|column| column.role == Role::Unused);
         } else if !clause.at_any(&["SUPPLEMENTAL LOG"]) && !clause.at_any(STORAGE) {
             let mut was_stored = false;
             for name in column_names(clause)? {
-                was_stored |= self.table.columns[self.table.position(&name)?].role != Role::Virtual;
+                match self.table.position(&name) {
+                    Some(at) => was_stored |= self.table.columns[at].role != Role::Virtual,
+                    // Oracle adds statistics columns with DDL of its own, which is not read.
+                    None if name.starts_with("SYS_ST") => continue,
+                    None => return None,
+                }
                 self.set_unused(&name)?;
             }
             // Dropping a stored column also clears away those that were set unused before.
             self.remove(|column| was_stored && column.role == Role::Unused);
         }
+        if let Some(dropped) = primary.filter(|_| self.table.primary_key.is_none() && clause.contains("DROP INDEX")) {
+            self.table.drop_keys(|key| key.columns == dropped.columns);
+        }
         Some(())
     }
 
-    /// A name that Oracle made up could belong to a key that we know by no name.
-    fn constraint_name(&mut self, clause: &mut Tokens) -> Option<Option<String>> {
-        let name = clause.name()?;
-        let is_ambiguous = name.starts_with("SYS_C") && self.table.keys_mut().any(|key| key.name.is_none());
-        (!is_ambiguous).then_some(Some(name))
+    /// The keys that could bear this name without our knowing: Oracle made it up, or gave it in the recycle bin.
+    fn keys_that_may_be(&mut self, name: &str) -> impl Iterator<Item = &mut Key> {
+        let is_known = self.table.keys_mut().any(|key| key.name.as_deref() == Some(name));
+        self.table.keys_mut().filter(move |key| match key.name.as_deref() {
+            _ if is_known => false,
+            None => name.starts_with("SYS_C") || name.starts_with("BIN$"),
+            Some(known) => known == UNKNOWN_NAME || name.starts_with("BIN$"),
+        })
     }
 
     fn set_unused(&mut self, name: &String) -> Option<()> {
@@ -197,7 +217,9 @@ impl Alteration {
     }
 
     fn remove(&mut self, doomed: impl Fn(&Column) -> bool) {
-        self.table.columns.retain(|column| !doomed(column));
+        let gone: Vec<_> = self.table.columns.extract_if(.., |column| doomed(column)).collect();
+        let is_gone = |name: &String| gone.iter().any(|column| column.name == *name && column.role != Role::Unused);
+        self.table.drop_keys(|key| key.columns.iter().any(is_gone));
         self.table.renumber(|column| column.segment);
     }
 
@@ -206,14 +228,16 @@ impl Alteration {
             |mut clause: Tokens| clause.eat("TO").then(|| clause.qualified_name()).flatten().map(|(_, name)| name);
         if clause.eat("COLUMN") {
             let (from, to) = (clause.name()?, new_name(clause)?);
-            let at = self.table.position(&from)?;
+            let at = self.table.position(&from).filter(|_| self.table.position(&to).is_none())?;
             self.table.columns[at].name = to.clone();
             let mentions = self.table.keys_mut().flat_map(|key| &mut key.columns).filter(|name| **name == from);
             mentions.for_each(|name| *name = to.clone());
             self.renamed_columns.push(Rename { from, to });
         } else if clause.eat("CONSTRAINT") {
-            let (from, to) = (self.constraint_name(&mut clause)?, new_name(clause));
-            self.table.keys_mut().filter(|key| key.name == from).for_each(|key| key.name = to.clone());
+            let (from, to) = (clause.name()?, new_name(clause)?);
+            self.keys_that_may_be(&from).for_each(|key| key.name = Some(UNKNOWN_NAME.into()));
+            let named = self.table.keys_mut().filter(|key| key.name.as_ref() == Some(&from));
+            named.for_each(|key| key.name = Some(to.clone()));
         } else {
             self.table.name.name = new_name(clause)?;
         }
@@ -224,7 +248,7 @@ impl Alteration {
 /// The items after ADD or MODIFY, with or without brackets.
 fn elements(mut clause: Tokens) -> impl Iterator<Item = Tokens> {
     let mut lob = clause;
-    let is_storage = clause.at_any(STORAGE) || lob.eat("LOB") && lob.group().is_some();
+    let is_storage = clause.at_any(STORAGE) && !is_typed_column(clause) || lob.eat("LOB") && lob.group().is_some();
     let items = if is_storage { vec![] } else { clause.group().map_or(vec![clause], |list| list.items().collect()) };
     items.into_iter()
 }

@@ -16,7 +16,11 @@ pub type Name = (Option<String>, String);
 
 /// What a statement is, with the tokens that follow its object's name.
 pub enum Statement<'a> {
-    CreateTable(Name, Tokens<'a>),
+    CreateTable {
+        table: Name,
+        tokens: Tokens<'a>,
+        if_not_exists: bool,
+    },
     AlterTable(Name, Tokens<'a>),
     RenameTable(Name, String),
     DropTable {
@@ -95,7 +99,8 @@ fn classify_create(mut tokens: Tokens) -> Option<Statement> {
     ];
     while tokens.eat_any(&qualifiers) {}
     if tokens.eat("TABLE") {
-        Some(Statement::CreateTable(object_name(&mut tokens)?, tokens))
+        let if_not_exists = tokens.eat("IF NOT EXISTS");
+        Some(Statement::CreateTable { table: tokens.qualified_name()?, tokens, if_not_exists })
     } else if tokens.eat("INDEX") {
         let index = object_name(&mut tokens)?;
         tokens.skip_past("ON");
