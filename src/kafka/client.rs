@@ -190,7 +190,8 @@ impl Context {
     fn report(&self, error: &KafkaError, text: String) {
         let (code, mut reports) = (error.rdkafka_error_code().unwrap_or(Code::Unknown), self.reports());
         let error = self.classify(code, &text);
-        if !error.is_transient() || error.remedy().is_some() {
+        // A connection that breaks during a login has a login's error code, with librdkafka's own error in the text.
+        if !error.is_transient() || error.remedy().is_some() && !text.contains("Local: ") {
             reports.refusal.get_or_insert(error);
         } else if !matches!(code, Code::AllBrokersDown | Code::GroupAuthorizationFailed) {
             reports.last = Some(text);
@@ -204,7 +205,7 @@ impl Context {
                 return Stage::Kafka
                     .error(Reaction::Fenced, "fenced: another instance has taken over this topic prefix");
             }
-            // A broker that restarts during a login gives the same codes.
+            // A broker that has just started may not know the account yet.
             Code::Authentication | Code::SaslAuthenticationFailed | Code::UnsupportedSASLMechanism => {
                 let error = Stage::Kafka.retry(message).with_remedy("Check the credentials under [kafka.properties]");
                 return if self.can_renew { error } else { error.with_few_retries() };

@@ -81,8 +81,8 @@ impl Broker {
     pub fn start(&self) {
         let mut command = Command::new("sh");
         command.args(["-c", SUPERVISOR]).arg(file("broker")).arg(self.port.to_string()).args(&self.settings);
-        // These make it start sooner, also after a kill.
-        command.args(["broker.session.timeout.ms=5000", "broker.heartbeat.interval.ms=300"]);
+        // These two make it start sooner.
+        command.arg("broker.heartbeat.interval.ms=300");
         command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1").env("KAFKA_DATA", &self.data);
         let log = File::create(self.data.join("log")).unwrap();
         command.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).process_group(0);

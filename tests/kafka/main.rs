@@ -8,5 +8,8 @@ mod contract;
 mod deployment;
 mod exactly_once;
 mod http;
+mod identity;
+mod security;
 mod soak;
 mod standby;
+mod stock_clients;

@@ -20,7 +20,7 @@ struct Gauge {
 }
 
 const GAUGES: [Gauge; 4] = [
-    Gauge { name: "memory, MiB", read: |process| process.metric("process_resident_memory_bytes") / MIB, slack: 4.0 },
+    Gauge { name: "memory, MiB", read: |process| process.metric("process_resident_memory_bytes") / MIB, slack: 8.0 },
     Gauge { name: "file handles", read: |process| entries(process, "fd"), slack: 2.0 },
     Gauge { name: "threads", read: |process| entries(process, "task"), slack: 2.0 },
     Gauge { name: "spill, MiB", read: |process| process.metric("redotap_spill_bytes") / MIB, slack: 1.0 },

@@ -1,7 +1,7 @@
 //! The connection to the simulator.
 
 use std::io::{self, BufReader, ErrorKind};
-use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -18,7 +18,8 @@ const GRACE: Duration = Duration::from_secs(5);
 pub(crate) struct Link {
     address: SocketAddr,
     pub service: String,
-    channel: Mutex<(BufReader<TcpStream>, Message)>,
+    /// Gone once detached, though ODPI-C never releases the statements of a lost session.
+    channel: Mutex<Option<(BufReader<TcpStream>, Message)>>,
     pub session: AtomicU32,
     pub version: AtomicU32,
     pub last_cursor: AtomicU32,
@@ -50,7 +51,7 @@ impl Link {
         Ok(Self {
             address,
             service: service.into(),
-            channel: Mutex::new((BufReader::new(stream), Message::default())),
+            channel: Mutex::new(Some((BufReader::new(stream), Message::default()))),
             session: 0.into(),
             version: 0.into(),
             last_cursor: 0.into(),
@@ -60,7 +61,7 @@ impl Link {
         })
     }
 
-    fn channel(&self) -> MutexGuard<'_, (BufReader<TcpStream>, Message)> {
+    fn channel(&self) -> MutexGuard<'_, Option<(BufReader<TcpStream>, Message)>> {
         self.channel.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -68,7 +69,7 @@ impl Link {
         self.timeout_ms.store(milliseconds, Relaxed);
         let limit = (milliseconds > 0).then(|| Duration::from_millis(milliseconds.into()) + GRACE);
         // A broken socket shows at the next call.
-        _ = self.channel().0.get_ref().set_read_timeout(limit);
+        _ = self.channel().as_ref().map(|(stream, _)| stream.get_ref().set_read_timeout(limit));
     }
 
     /// One round trip: `ask` writes the request's fields and `read` reads those of the reply.
@@ -78,10 +79,10 @@ impl Link {
         ask: impl FnOnce(&mut Message),
         read: impl FnOnce(&mut Message) -> Result<T>,
     ) -> Result<T> {
-        if !self.is_alive.load(Relaxed) {
+        let mut channel = self.channel();
+        let Some((stream, message)) = channel.as_mut().filter(|_| self.is_alive.load(Relaxed)) else {
             return Err(OraError::numbered(3114));
-        }
-        let (stream, message) = &mut *self.channel();
+        };
         ask(message.start().put_byte(kind));
         let error = match message.send(stream.get_mut()).and_then(|()| message.receive(stream)) {
             Ok(()) => match message.number() {
@@ -114,8 +115,9 @@ impl Link {
     }
 
     pub fn close_cursor(&self, cursor: u32) {
-        let (stream, message) = &mut *self.channel();
-        _ = message.start().put_byte(request::CLOSE).put_number(cursor).send(stream.get_mut());
+        if let Some((stream, message)) = &mut *self.channel() {
+            _ = message.start().put_byte(request::CLOSE).put_number(cursor).send(stream.get_mut());
+        }
     }
 
     /// Uses a connection of its own, since the session's is busy with the call to cancel.
@@ -128,6 +130,6 @@ impl Link {
 
     pub fn close(&self) {
         self.is_alive.store(false, Relaxed);
-        _ = self.channel().0.get_ref().shutdown(Shutdown::Both);
+        *self.channel() = None;
     }
 }
