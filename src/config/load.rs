@@ -1,6 +1,6 @@
 //! Reads the settings from TOML and the environment, and says where a wrong one stands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::Read;
 use std::path::Path;
 
@@ -44,17 +44,20 @@ impl Config {
         Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists())
     }
 
-    /// Variables override the file.
+    /// Variables override the file. An empty one counts as not set.
     pub fn load(path: Option<&Path>, variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let mut settings = match path {
             Some(path) => parse(&read_text(path)?, path)?,
             None => Table::new(),
         };
-        for (name, text) in variables {
+        let mut overrides = Table::new();
+        for (name, text) in variables.into_iter().filter(|(_, text)| !text.is_empty()) {
             if let Some(setting) = from_variable(&name, &text) {
-                merge(&mut settings, setting.map_err(|error| error.about(&name))?);
+                merge(&mut overrides, setting.map_err(|error| error.about(&name))?);
             }
         }
+        forget_overridden_secrets(&mut settings, &overrides);
+        merge(&mut settings, overrides);
         let config: Self = settings.try_into().map_err(|error| invalid(&error))?;
         config.check_topics().map(|()| config)
     }
@@ -154,6 +157,15 @@ fn from_variable(name: &str, text: &str) -> Option<Result<Table>> {
     errors.into_iter().min_by_key(|error| error.message().starts_with("wrong type")).map(Err)
 }
 
+/// `password_file` comes before `password`, so it must go when a variable gives the password.
+fn forget_overridden_secrets(settings: &mut Table, overrides: &Table) {
+    for (name, section) in settings.iter_mut() {
+        if let (Value::Table(section), Some(Value::Table(overrides))) = (section, overrides.get(name)) {
+            section.retain(|key, _| key.strip_suffix("_file").is_none_or(|secret| !overrides.contains_key(secret)));
+        }
+    }
+}
+
 fn merge(base: &mut Table, overrides: Table) {
     for (key, value) in overrides {
         match (base.get_mut(&key), value) {
@@ -175,7 +187,7 @@ pub fn topic_prefix<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String
 
 pub fn registry_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<reqwest::Url>, D::Error> {
     match String::deserialize(deserializer)?.parse::<reqwest::Url>() {
-        Ok(url) if !url.username().is_empty() => {
+        Ok(url) if !url.username().is_empty() || url.password().is_some() => {
             Err(D::Error::custom("give credentials as `user` and `password`, not in the URL"))
         }
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(url)),
@@ -184,16 +196,17 @@ pub fn registry_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option
 }
 
 /// Kafka's names hold dots, which TOML reads as nested tables unless they are quoted. Both work.
+/// A whole name, as a variable gives it, comes before a nested one.
 pub fn properties<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
-    let mut pending: Vec<_> = Table::deserialize(deserializer)?.into_iter().collect();
+    let mut pending: VecDeque<_> = Table::deserialize(deserializer)?.into_iter().collect();
     let mut properties = BTreeMap::new();
-    while let Some((name, value)) = pending.pop() {
+    while let Some((name, value)) = pending.pop_front() {
         match value {
             Value::Table(table) => {
                 pending.extend(table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)))
             }
-            Value::String(text) => drop(properties.insert(name, text)),
-            other => drop(properties.insert(name, other.to_string())),
+            Value::String(text) => drop(properties.entry(name).or_insert(text)),
+            other => drop(properties.entry(name).or_insert(other.to_string())),
         }
     }
     Ok(properties)

@@ -58,7 +58,9 @@ pub fn read_locator<'a>(
 /// `select "C" [into x] from T` or `update T set "C" = placeholder`, up to its WHERE.
 fn target(scanner: &mut Scanner) -> Result<Option<usize>> {
     let skip_to = |scanner: &mut Scanner, word: &[u8]| {
-        scanner.rest = &scanner.rest[memmem::find(scanner.rest, word).unwrap_or(scanner.rest.len())..];
+        let rest = scanner.rest;
+        let found = memmem::find_iter(rest, word).find(|&at| rest[..at].last().is_some_and(u8::is_ascii_whitespace));
+        scanner.rest = &rest[found.unwrap_or(rest.len())..];
     };
     if scanner.eat(b"select") {
         let column = scanner.column()?;

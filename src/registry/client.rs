@@ -28,7 +28,11 @@ impl Client {
         let pem = |file: &Option<PathBuf>| file.as_deref().map(read_text).transpose();
         let mut builder = blocking::Client::builder().timeout(TIMEOUT);
         if let Some(authorities) = pem(&settings.ca_file)? {
-            builder = builder.tls_certs_merge(Certificate::from_pem_bundle(authorities.as_bytes()).map_err(unusable)?);
+            let authorities = Certificate::from_pem_bundle(authorities.as_bytes()).map_err(unusable)?;
+            if authorities.is_empty() {
+                return Err(Stage::Config.stop("`registry.ca_file` holds no certificate in PEM form"));
+            }
+            builder = builder.tls_certs_merge(authorities);
         }
         match (pem(&settings.cert_file)?, pem(&settings.key_file)?) {
             (Some(certificate), Some(key)) => {
@@ -104,7 +108,8 @@ impl Client {
             );
         }
         let unreachable = |error| Stage::Registry.retry(format!("the registry cannot be reached: {}", causes(&error)));
-        let response = request.send().map_err(unreachable)?;
+        let unsendable = |_| Stage::Config.stop("the registry's token holds a character that HTTP cannot carry");
+        let response = self.http.execute(request.build().map_err(unsendable)?).map_err(unreachable)?;
         let status = response.status();
         let answer: Value = serde_json::from_slice(&response.bytes().map_err(unreachable)?).unwrap_or_default();
         let refusal =
