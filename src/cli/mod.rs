@@ -124,7 +124,7 @@ pub fn main() -> ExitCode {
         LogFormat::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(lines.with_filter(Targets::new().with_target("redotap", cli.log_level))).init();
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("redotap", cli.log_level)).init();
 
     let outcome = match cli.command {
         Command::Run(command) => run::run(&command),

@@ -40,7 +40,7 @@ pub fn config(toml: &str) -> Result<Config> {
 }
 
 impl Rig {
-    /// Captures schema APP. `settings` is TOML.
+    /// Captures schema APP. `settings` is TOML. Unless it mentions a snapshot, none is taken.
     pub fn new(options: Options, settings: &str) -> Self {
         let mut config = config(settings).unwrap();
         if let (Topology::Cdb(pdbs), []) = (&options.topology, &config.oracle.pdbs[..]) {
@@ -48,6 +48,9 @@ impl Rig {
         }
         if config.capture.include.is_empty() {
             config.capture.include = vec!["APP.*".parse().unwrap()];
+        }
+        if !settings.contains("snapshot") {
+            config.capture.snapshot = redotap::config::Snapshot::Never;
         }
         config.oracle.poll_interval = std::time::Duration::from_micros(250);
         let db = Database::new(options);
