@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::spill::{BLOCK_BYTES, Block, Spill};
 use crate::error::Result;
 use crate::model::{Op, Origin};
+use crate::redo::Link;
 
 /// Undo is last in, first out, but for the rows of one array insert, which share a redo record.
 const MAX_UNDO_DEPTH: usize = 1024;
@@ -21,7 +22,7 @@ pub struct Header {
     length: u32,
     pub code: u16,
     op: u16,
-    continues: u16,
+    link: u16,
     is_undone: u16,
 }
 
@@ -29,13 +30,18 @@ const HEADER_BYTES: usize = size_of::<Header>();
 const TRAILER_BYTES: usize = size_of::<u32>();
 
 impl Header {
-    pub fn new(origin: Origin, table: u32, code: u16, op: Op, continues: bool) -> Self {
-        Self { origin, table, length: 0, code, op: op as u16, continues: continues.into(), is_undone: 0 }
+    pub fn new(origin: Origin, table: u32, code: u16, op: Op, link: Link) -> Self {
+        Self { origin, table, length: 0, code, op: op as u16, link: link as u16, is_undone: 0 }
     }
 
-    /// Whether this piece belongs to the same statement as the one before.
+    /// Whether this piece belongs to the same change as the one before.
     pub fn continues(&self) -> bool {
-        self.continues != 0
+        self.link != Link::Begins as u16
+    }
+
+    /// Whether an undo row that cancels this piece leaves the one before.
+    fn begins_statement(&self) -> bool {
+        self.link != Link::Continues as u16
     }
 
     pub fn is(&self, op: Op) -> bool {
@@ -78,7 +84,7 @@ impl Stack {
         for part in [bytemuck::bytes_of(&header), text[0], text[1], &header.length.to_ne_bytes()] {
             self.tail.extend_from_slice(part);
         }
-        self.statements += u64::from(!header.continues());
+        self.statements += u64::from(header.begins_statement());
         // One that has spilled will spill again, and is best written while it is in the cache.
         if !self.spilled.is_empty() && self.tail.len() >= 4 * BLOCK_BYTES {
             self.write_out(self.tail.len() / BLOCK_BYTES * BLOCK_BYTES, spill)?;
@@ -113,7 +119,7 @@ impl Stack {
             if is_last_piece && header.is_undone == 0 && matches(&header) {
                 return if is_fit(&header) { self.remove_statement(depth, spill).map(|()| true) } else { Ok(false) };
             }
-            (depth, is_last_piece) = (depth + header.length as usize, !header.continues());
+            (depth, is_last_piece) = (depth + header.length as usize, header.begins_statement());
         }
         Ok(false)
     }
@@ -133,7 +139,7 @@ impl Stack {
                     .copy_from_slice(bytemuck::bytes_of(&Header { is_undone: 1, ..header }));
                 depth += header.length as usize;
             }
-            is_inside &= header.continues();
+            is_inside &= !header.begins_statement();
         }
         Ok(())
     }
@@ -216,8 +222,9 @@ mod tests {
                         let pieces: Vec<_> =
                             (0..random.u8(1..4)).map(|piece| vec![piece; random.usize(..longest)]).collect();
                         for (piece, text) in pieces.iter().enumerate() {
+                            let link = if piece > 0 { Link::Continues } else { Link::Begins };
                             let header =
-                                Header::new(Origin { scn: Scn(id), ..Origin::default() }, 0, 1, Op::Create, piece > 0);
+                                Header::new(Origin { scn: Scn(id), ..Origin::default() }, 0, 1, Op::Create, link);
                             stack.push(header, [b"", text], &mut spill).unwrap();
                         }
                         model.push((id, pieces));

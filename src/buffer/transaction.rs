@@ -3,7 +3,7 @@
 use super::{Header, Spill, Stack};
 use crate::error::{Error, Result, Stage};
 use crate::model::{Op, Origin, Scn};
-use crate::redo::{Grouping, Placement, RedoRow, Shape, code};
+use crate::redo::{Grouping, Link, Placement, RedoRow, Shape, code};
 use crate::schema::{Ddl, TableRef};
 
 #[derive(Default)]
@@ -49,7 +49,8 @@ impl Transaction {
             _ if row.code == code::INTERNAL && shape.is_some() => Ok(None),
             _ => {
                 self.grouping = None;
-                let ungrouped = Placement { continues: false, op: Op::Create, row_id: row.origin.row_id, prefix: b"" };
+                let ungrouped =
+                    Placement { link: Link::Begins, op: Op::Create, row_id: row.origin.row_id, prefix: b"" };
                 self.has_ungrouped |=
                     Placement::alone(row).is_none() || shape.is_none() && !row.origin.row_id.is_real();
                 let placement = Placement::alone(row).or(Some(ungrouped).filter(|_| shape.is_none()));
@@ -59,8 +60,8 @@ impl Transaction {
             }
         };
         match placement {
-            Ok(Some(Placement { continues, op, row_id, prefix })) => {
-                let header = Header::new(Origin { row_id, ..row.origin }, table.0, row.code, op, continues);
+            Ok(Some(Placement { link, op, row_id, prefix })) => {
+                let header = Header::new(Origin { row_id, ..row.origin }, table.0, row.code, op, link);
                 self.statements.push(header, [prefix, row.sql], spill)?;
             }
             Ok(None) => {}
@@ -85,8 +86,19 @@ impl Transaction {
         };
         let is_opposite = |header: &Header| header.table == table.0 && header.is(undone);
         let is_same_row = |header: &Header| header.table == table.0 && header.origin.row_id.may_be(&row.origin.row_id);
-        // The pieces of a chained row have ROW_IDs of their own, so the top statement may still be meant.
-        Ok(self.statements.undo(spill, is_same_row, is_opposite)?
-            || self.statements.undo(spill, |_| true, is_opposite)?)
+        // `DBMS_LOB` calls on a new row may have no undo rows of their own. They go with its insert.
+        let is_moot = |header: &Header| {
+            undone == Op::Create
+                && header.is(Op::Update)
+                && header.origin.row_id.is_real()
+                && row.origin.row_id.is_real()
+        };
+        while !self.statements.undo(spill, is_same_row, is_opposite)? {
+            if !self.statements.undo(spill, is_same_row, is_moot)? {
+                // The pieces of a chained row have ROW_IDs of their own, so the top statement may still be meant.
+                return self.statements.undo(spill, |_| true, is_opposite);
+            }
+        }
+        Ok(true)
     }
 }

@@ -24,6 +24,8 @@ pub struct Assembler {
     joined: Option<(usize, bool)>,
     /// Writes that came before their insert.
     early_writes: Vec<Vec<u8>>,
+    /// The LOBs that the statement itself wrote, as against the `DBMS_LOB` calls after it.
+    filled: Vec<usize>,
     insert_columns: Vec<Option<usize>>,
 }
 
@@ -38,7 +40,11 @@ impl Assembler {
             && self.has_row
             && self.change.op == Op::Create
             && matches!(lob::read_locator(piece.code, piece.sql, piece.origin, shape), Ok((Some(locator), _))
-                if names_row(&locator.row, &self.change) && self.change.new_row().value(locator.column) == Some(b""))
+                if names_row(&locator.row, &self.change) && self.is_left_empty(locator.column))
+    }
+
+    fn is_left_empty(&self, column: usize) -> bool {
+        self.change.new_row().value(column) == Some(b"") && !self.filled.contains(&column)
     }
 
     #[inline]
@@ -67,6 +73,7 @@ impl Assembler {
         if self.column.is_some() {
             self.end_joined(shape)?;
             self.column = None;
+            self.filled.clear();
             apply_edits(&mut self.change, shape);
         }
         Ok(&mut self.change)
@@ -88,6 +95,9 @@ impl Assembler {
         let (locator, call) = lob::read_locator(piece.code, piece.sql, piece.origin, shape)?;
         if let Some(locator) = locator {
             self.column = Some(locator.column);
+            if !piece.origin.row_id.is_real() && !self.filled.contains(&locator.column) {
+                self.filled.push(locator.column);
+            }
             if !std::mem::replace(&mut self.has_row, true) {
                 self.change = locator.row;
             }

@@ -11,10 +11,19 @@ use crate::error::{Result, Stage};
 use crate::model::{Change, Op, RowId};
 use crate::schema::TableRef;
 
+/// How a row is tied to the one stored before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    Begins,
+    /// A `DBMS_LOB` call: part of the same change, but with an undo row of its own.
+    Joins,
+    Continues,
+}
+
 /// Where a row goes, and what is known of its statement so far.
 #[derive(Debug, Clone, Copy)]
 pub struct Placement<'a> {
-    pub continues: bool,
+    pub link: Link,
     pub op: Op,
     pub row_id: RowId,
     /// The locator's text, to be stored in front of the row's own.
@@ -27,7 +36,7 @@ pub struct Grouping {
     open: Option<Statement>,
     /// The last locator. It is stored with its first write, since only that shows where it belongs.
     locator: Vec<u8>,
-    is_locator_stored: bool,
+    is_locator_new: bool,
     locator_row_id: RowId,
 }
 
@@ -50,7 +59,7 @@ impl Placement<'_> {
             code::DELETE => Op::Delete,
             _ => return None,
         };
-        Some(Self { continues: false, op, row_id: row.origin.row_id, prefix: b"" })
+        Some(Self { link: Link::Begins, op, row_id: row.origin.row_id, prefix: b"" })
     }
 }
 
@@ -66,12 +75,14 @@ impl Grouping {
         self.open.take_if(|open| open.table != table && row.code != code::INTERNAL);
         let row_id = row.origin.row_id;
         match row.code {
-            code::INTERNAL if row_id.is_real() && self.open.as_ref().is_some_and(|open| open.table == table) => {
+            code::INTERNAL
+                if row_id != RowId::PLACEHOLDER && self.open.as_ref().is_some_and(|open| open.table == table) =>
+            {
                 Ok(self.finish(row_id))
             }
             code::INTERNAL => Ok(None),
             code::LOB_LOCATOR => {
-                (self.locator, self.is_locator_stored, self.locator_row_id) = (row.sql.to_vec(), false, row_id);
+                (self.locator, self.is_locator_new, self.locator_row_id) = (row.sql.to_vec(), true, row_id);
                 Ok(None)
             }
             code::LOB_WRITE | code::LOB_TRIM | code::LOB_ERASE | code::LOB_ERASE_DOCUMENTED => {
@@ -82,7 +93,7 @@ impl Grouping {
                 Ok(Some(self.write(table, locator, row_id, true)))
             }
             code::XML_WRITE | code::XML_END | code::EXTENDED_WRITE | code::EXTENDED_END => match &self.open {
-                Some(open) => Ok(Some(open.placement(true))),
+                Some(open) => Ok(Some(open.placement(Link::Continues))),
                 None => Err(Stage::Redo.stop("a piece of a large value comes without its beginning")),
             },
             _ => self.row_piece(table, shape, row),
@@ -91,12 +102,12 @@ impl Grouping {
 
     fn row_piece(&mut self, table: TableRef, shape: &Shape, row: &RedoRow<&[u8]>) -> Result<Option<Placement<'_>>> {
         let Some(alone) = Placement::alone(row) else { return Ok(None) };
-        let open = self.open.take().filter(|open| !open.row_id.is_real());
+        let open = self.open.take().filter(|open| awaits_closing(open.op, open.row_id));
         self.close();
-        let continues = alone.op == Op::Create && open.as_ref().is_some_and(|open| open.row.is_none());
+        let is_awaited = alone.op == Op::Create && open.as_ref().is_some_and(|open| open.row.is_none());
         let may_close =
             alone.op == Op::Update && open.is_some() && (alone.row_id.is_real() || shape.table.index_organized);
-        let may_open = alone.op != Op::Delete && !alone.row_id.is_real();
+        let may_open = awaits_closing(alone.op, alone.row_id);
         if may_close || may_open {
             let mut change = Change::default();
             dml::read(row.code, row.sql, row.origin, shape, &mut vec![], &mut change)?;
@@ -106,21 +117,32 @@ impl Grouping {
             }
             self.open = may_open.then(|| Statement::new(table, alone.op, alone.row_id, Some(change)));
         }
-        Ok(Some(Placement { continues, ..alone }))
+        Ok(Some(Placement { link: if is_awaited { Link::Continues } else { Link::Begins }, ..alone }))
     }
 
     fn edit(&mut self, table: TableRef, shape: &Shape, row: &RedoRow<&[u8]>) -> Result<Placement<'_>> {
         let (own, call) = lob::read_locator(row.code, row.sql, row.origin, shape)?;
         let from_start = row.code == code::LOB_WRITE && lob::write_offset(call)? == 0;
         let row_id = if row.origin.row_id.is_real() { row.origin.row_id } else { self.locator_row_id };
-        let needs_locator = own.is_none() && (!self.is_locator_stored || from_start || self.open.is_none());
-        if !needs_locator || self.locator.is_empty() {
-            return Ok(self.write(table, own, row_id, from_start));
+        let follows_locator = std::mem::take(&mut self.is_locator_new);
+        if own.is_none()
+            && from_start
+            && !follows_locator
+            && self.open.as_ref().is_some_and(Statement::is_filled_insert)
+        {
+            self.close(); // this is the next row's value, written before its insert
         }
-        let (locator, _) = lob::read_locator(code::LOB_LOCATOR, &self.locator, row.origin, shape)?;
-        self.is_locator_stored = true;
-        let Placement { continues, op, row_id, .. } = self.write(table, locator, row_id, from_start);
-        Ok(Placement { continues, op, row_id, prefix: &self.locator })
+        let needs_locator =
+            own.is_none() && !self.locator.is_empty() && (follows_locator || from_start || self.open.is_none());
+        let locator = match needs_locator {
+            true => lob::read_locator(code::LOB_LOCATOR, &self.locator, row.origin, shape)?.0,
+            false => own,
+        };
+        let mut placement = self.write(table, locator, row_id, from_start);
+        if follows_locator && self.locator_row_id != RowId::PLACEHOLDER && placement.link == Link::Continues {
+            placement.link = Link::Joins;
+        }
+        Ok(Placement { prefix: if needs_locator { &self.locator } else { b"" }, ..placement })
     }
 
     /// Joins a write to the open statement, or begins another with it.
@@ -135,7 +157,8 @@ impl Grouping {
             Some(locator) => open.is_joined_by(locator, row_id, from_start),
             None => open.column.is_some() || open.row.is_none(),
         });
-        let (continues, column) = (joined.is_some(), locator.as_ref().map(|locator| locator.column));
+        let link = if joined.is_some() { Link::Continues } else { Link::Begins };
+        let column = locator.as_ref().map(|locator| locator.column);
         let open = self.open.insert(joined.unwrap_or_else(|| match locator {
             Some(locator) => Statement::new(table, Op::Update, row_id, Some(locator.row)),
             None => Statement::new(table, Op::Create, RowId::PLACEHOLDER, None),
@@ -145,11 +168,11 @@ impl Grouping {
         if row_id.is_real() {
             open.row_id = row_id;
         }
-        open.placement(continues)
+        open.placement(link)
     }
 
     fn finish(&mut self, row_id: RowId) -> Option<Placement<'static>> {
-        let placement = self.open.as_ref().map(|open| Placement { row_id, ..open.placement(true) });
+        let placement = self.open.as_ref().map(|open| Placement { row_id, ..open.placement(Link::Continues) });
         self.close();
         placement
     }
@@ -160,8 +183,12 @@ impl Statement {
         Self { table, op, row_id, row, column: None, rewritten: vec![] }
     }
 
-    fn placement(&self, continues: bool) -> Placement<'static> {
-        Placement { continues, op: self.op, row_id: self.row_id, prefix: b"" }
+    fn placement(&self, link: Link) -> Placement<'static> {
+        Placement { link, op: self.op, row_id: self.row_id, prefix: b"" }
+    }
+
+    fn is_filled_insert(&self) -> bool {
+        self.op == Op::Create && self.column.is_some_and(|column| self.rewritten.contains(&column))
     }
 
     fn is_about(&self, named: &Change) -> bool {
@@ -169,8 +196,10 @@ impl Statement {
     }
 
     fn is_closed_by(&self, update: &Change, shape: &Shape) -> bool {
-        let mut set = (0..update.after.len()).filter(|&at| update.after[at] != update.before[at]);
-        set.all(|at| shape.column(at).kind.is_large() && !self.rewritten.contains(&at)) && self.is_about(update)
+        let mut set = (0..update.after.len()).filter(|&at| update.after[at] != update.before[at]).peekable();
+        set.peek().is_some()
+            && set.all(|at| shape.column(at).kind.is_large() && !self.rewritten.contains(&at))
+            && self.is_about(update)
     }
 
     fn is_joined_by(&self, locator: &Locator, row_id: RowId, from_start: bool) -> bool {
@@ -178,6 +207,15 @@ impl Statement {
         let is_same_call = self.row_id == row_id
             || row_id.is_real() && !self.row_id.is_real() && self.op == Op::Update && self.column.is_none();
         is_same_call && !(from_start && self.rewritten.contains(&locator.column)) && self.is_about(&locator.row)
+    }
+}
+
+/// An index-organized table has no real ROW_ID, but shows its object number where a statement ends.
+fn awaits_closing(op: Op, row_id: RowId) -> bool {
+    match op {
+        Op::Create => !row_id.is_real(),
+        Op::Update => row_id == RowId::PLACEHOLDER,
+        _ => false,
     }
 }
 

@@ -13,7 +13,7 @@ mod shape;
 
 pub use assemble::{Assembler, Piece};
 pub use edit::apply_edits;
-pub use grouping::{Grouping, Placement};
+pub use grouping::{Grouping, Link, Placement};
 pub use literal::{from_text, render, write_decimal};
 pub use raw::Locale;
 pub use row::{Batch, RedoRow, code, status};

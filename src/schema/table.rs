@@ -99,7 +99,9 @@ impl Table {
         let mut stored: Vec<_> = self.columns.iter().filter(|column| column.role != Role::Virtual).collect();
         stored.sort_by_key(|column| (column.segment == 0, column.segment));
         let columns = stored.iter().map(|column| {
-            format!("\"{}\" {}{}", column.name, column.kind, if column.nullable { "" } else { " NOT NULL" })
+            // An unused column keeps its place under a name such as Oracle gives it.
+            let name = if column.role == Role::Unused { &format!("SYS_C{:05}$", column.segment) } else { &column.name };
+            format!("\"{name}\" {}{}", column.kind, if column.nullable { "" } else { " NOT NULL" })
         });
         let keys = self
             .primary_key

@@ -1,5 +1,7 @@
 //! Plays the statements in `ddl/`, and compares what each leads to with the `=` lines below it.
 
+use std::collections::BTreeMap;
+
 use redotap::model::{Scn, Selection};
 use redotap::schema::{Catalog, Column, Ddl, Interpretation, Key, Role, SchemaChange, Table, interpret};
 
@@ -45,12 +47,28 @@ fn apply(statement: &str, scn: Scn, catalog: &mut Catalog) -> Vec<String> {
         Interpretation::Unsettled { .. } => "unsettled".into(),
         Interpretation::Understood(change) => {
             let description = describe(&change, catalog);
+            change.table.iter().filter(|table| table.segments_known).for_each(assert_is_read_back);
             catalog.apply(&change);
             description
         }
     };
     let results: Vec<String> = interpretations.into_iter().map(describe_and_apply).collect();
     if results.is_empty() { vec!["nothing".into()] } else { results }
+}
+
+/// `redotap record` introduces each table by such a statement.
+fn assert_is_read_back(table: &Table) {
+    let essence = |table: &Table| {
+        let columns = table.stored().map(|(_, it)| (it.segment, (it.name.clone(), it.kind.clone(), it.nullable)));
+        (columns.collect::<BTreeMap<_, _>>(), table.natural_key().cloned())
+    };
+    let ddl = Ddl { text: table.create_statement(), ..Ddl::default() };
+    match &interpret(&ddl, Scn(1), &Catalog::default(), &Selection::everything())[..] {
+        [Interpretation::Understood(SchemaChange { table: Some(read), .. })] => {
+            assert_eq!(essence(read), essence(table), "{}", ddl.text)
+        }
+        _ => panic!("{} is not understood", ddl.text),
+    }
 }
 
 fn describe(change: &SchemaChange, catalog: &Catalog) -> String {

@@ -194,7 +194,7 @@ impl ColumnClause {
         table.segments_known &=
             !is_guarded && (self.is_virtual || !matches!(&column.kind, ColumnType::Other(name) if name != "UROWID"));
         table.append(column);
-        self.modify(table)
+        if role == Role::Unused { Some(()) } else { self.modify(table) }
     }
 
     pub fn modify(self, table: &mut Table) -> Option<()> {
