@@ -12,4 +12,5 @@ pub use catalog::{Catalog, TableRef};
 pub use column_type::ColumnType;
 pub use history::{ChangeKind, Ddl, SchemaChange};
 pub use interpret::{Interpretation, interpret};
+pub use lexer::{Token, tokenize};
 pub use table::{Column, Key, Role, Table};
