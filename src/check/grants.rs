@@ -44,15 +44,16 @@ pub fn check(site: &Site, findings: &mut Vec<Finding>) -> Result<()> {
             .push(Finding::error(format!("{} lacks the privilege {privilege}", site.user)).sql(site.grant(privilege)));
     }
 
-    // A build cannot be tried without making one. The role that allows it is the one that Oracle asks for.
-    let has_role =
-        !site.session.texts("SELECT ROLE FROM SESSION_ROLES WHERE ROLE = 'EXECUTE_CATALOG_ROLE'")?.is_empty();
-    let may_mine = is_allowed(site.session.execute(&"BEGIN SYS.DBMS_LOGMNR.END_LOGMNR; END;".into()))?;
-    if !has_role && !may_mine {
-        let builds = site.config.oracle.dictionary == Dictionary::Redo && !site.is_pdb;
-        let packages = ["DBMS_LOGMNR", "DBMS_LOGMNR_D"].into_iter().take(1 + usize::from(builds));
-        let finding = Finding::error(format!("{} may not run LogMiner's packages", site.user));
-        findings.push(packages.fold(finding, |finding, package| finding.sql(site.grant_on("EXECUTE", package))));
+    // Naming a constant takes the same right as a call, and does nothing.
+    let builds = site.config.oracle.dictionary == Dictionary::Redo && !site.is_pdb;
+    let packages = [("DBMS_LOGMNR", "ADDFILE"), ("DBMS_LOGMNR_D", "STORE_IN_REDO_LOGS")];
+    for (package, constant) in packages.into_iter().take(1 + usize::from(builds)) {
+        let block = format!("DECLARE N NUMBER := SYS.{package}.{constant}; BEGIN NULL; END;");
+        if !is_allowed(site.session.execute(&block.into()))? {
+            findings.push(
+                Finding::error(format!("{} may not run {package}", site.user)).sql(site.grant_on("EXECUTE", package)),
+            );
+        }
     }
 
     let in_cdb = site.is_root || site.is_pdb;

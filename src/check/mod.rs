@@ -44,6 +44,12 @@ struct Site<'a> {
     is_rds: bool,
 }
 
+impl Site<'_> {
+    fn has_wildcard(&self) -> bool {
+        self.config.capture.include.iter().any(|pattern| pattern.has_wildcard())
+    }
+}
+
 impl Finding {
     fn error(problem: impl Display) -> Self {
         Self { severity: Severity::Error, problem: problem.to_string(), remedy: None, container: None, sql: vec![] }
@@ -167,7 +173,8 @@ fn examine(connect: &Arc<dyn Connect>, config: &Config, findings: &mut Vec<Findi
 fn is_allowed(outcome: Result<impl Sized>) -> Result<bool> {
     match outcome {
         Err(error) if matches!(error.ora(), Some(942 | 1031 | 6550 | 41900)) => Ok(false),
-        Err(error) if error.is_transient() && !matches!(error.ora(), Some(1306 | 1307)) => Err(error),
+        // V$LOGMNR_CONTENTS answers so outside a mining session.
+        Err(error) if error.is_transient() && error.ora() != Some(1306) => Err(error),
         _ => Ok(true),
     }
 }

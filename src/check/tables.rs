@@ -1,10 +1,11 @@
 //! Whether LogMiner can deliver each selected table, with its key and its whole rows.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::logging::{self, Level, LogGroups};
-use super::{Finding, Site, is_allowed};
-use crate::config::{Config, RowImages, by_name};
+use super::{Finding, Severity, Site, is_allowed};
+use crate::config::{Config, RowImages, Snapshot, by_name};
 use crate::envelope::Layout;
 use crate::error::Result;
 use crate::oracle::{Clock, quote};
@@ -21,6 +22,19 @@ pub fn check_settings(config: &Config, tables: &[Table], findings: &mut Vec<Find
             findings.push(Finding::warning(format!(
                 "no table matches {pattern}; one that is created later will be captured"
             )));
+        }
+    }
+    let mut topics = BTreeMap::new();
+    for table in tables {
+        if let Some(topic) = config.table(&table.name).and_then(|settings| settings.topic.as_ref())
+            && let Some(other) = topics.insert(topic, &table.name)
+        {
+            let [first, second] = [other, &table.name].map(|name| format!("{}.{name}", name.container));
+            let [first, second] = [&first, &second].map(|name| name.trim_start_matches('.'));
+            findings.push(
+                Finding::error(format!("{first} and {second} would share topic {topic}"))
+                    .remedy(format!("Under [tables.\"{second}\"], set `topic` to one of its own")),
+            );
         }
     }
     for (name, settings) in &config.tables {
@@ -45,12 +59,12 @@ pub fn check_settings(config: &Config, tables: &[Table], findings: &mut Vec<Find
 /// Checks the tables of the container that the site's session is in.
 pub fn check(site: &Site, database_level: Level, tables: &[&Table], findings: &mut Vec<Finding>) -> Result<()> {
     let mut level = database_level.max(logging::container_level(site)?);
-    if level < Level::Key && site.config.capture.include.iter().any(|pattern| pattern.has_wildcard()) {
+    if level < Level::Key && site.has_wildcard() {
         let problem = "a pattern has a wildcard, and tables created later would not log their keys";
         findings.push(Finding::error(problem).sql(logging::add_key_logging(site)));
         level = Level::Key;
     }
-    let (groups, scn) = (LogGroups::read(site)?, Clock::read(site.session)?.scn);
+    let groups = LogGroups::read(site)?;
     let mut read_back = vec![];
     for table in tables {
         check_support(table, findings);
@@ -68,22 +82,43 @@ pub fn check(site: &Site, database_level: Level, tables: &[&Table], findings: &m
             .stored()
             .any(|(_, column)| column.kind.is_large() || column.kind.is_long() || column.added_with_default);
         if site.config.capture.row_images == RowImages::Full && (!is_whole || has_gaps) {
-            read_back.push(table.name.to_string());
-            if !is_allowed(
-                site.session.texts(format!("SELECT 1 FROM {} AS OF SCN {scn} WHERE 1 = 0", qualified(table))),
-            )? {
-                let grant = format!("GRANT SELECT, FLASHBACK ON {} TO {}", qualified(table), quote(&site.user));
-                findings.push(
-                    Finding::error(format!(
-                        "{} cannot read back the columns that the redo of {} leaves out",
-                        site.user, table.name
-                    ))
-                    .sql(grant),
-                );
-            }
+            read_back.push(*table);
         }
     }
+    check_access(site, tables, &read_back, findings)?;
     check_undo(site, &read_back, findings)
+}
+
+/// Mining needs no right on a table. Reading its rows does, and always as of an SCN.
+fn check_access(site: &Site, tables: &[&Table], read_back: &[&Table], findings: &mut Vec<Finding>) -> Result<()> {
+    let sql = "SELECT PRIVILEGE FROM SESSION_PRIVS WHERE PRIVILEGE IN ('SELECT ANY TABLE', 'FLASHBACK ANY TABLE')";
+    if site.session.texts(sql)?.len() < 2 && site.has_wildcard() {
+        findings.push(
+            Finding::warning(format!("{} may be unable to read tables that are created later", site.user))
+                .remedy("Grant it SELECT and FLASHBACK on each new table, or SELECT ANY TABLE and FLASHBACK ANY TABLE"),
+        );
+    }
+    let (capture, scn) = (&site.config.capture, Clock::read(site.session)?.scn);
+    let loads_rows = capture.snapshot != Snapshot::Never && capture.start_scn.is_none();
+    let (mut needed, mut advised) = (vec![], vec![]);
+    for &table in tables {
+        if !is_allowed(site.session.texts(format!("SELECT 1 FROM {} AS OF SCN {scn} WHERE 1 = 0", qualified(table))))? {
+            let is_needed = loads_rows || read_back.iter().any(|other| other.name == table.name);
+            if is_needed { &mut needed } else { &mut advised }.push(table);
+        }
+    }
+    let purpose = if loads_rows { "to load existing rows" } else { "to fetch the columns that the redo leaves out" };
+    for (severity, tables, purpose) in
+        [(Severity::Error, needed, purpose), (Severity::Warning, advised, "for repair and verify")]
+    {
+        if let Some(names) = summary(&tables) {
+            let finding = Finding::error(format!("{} needs SELECT and FLASHBACK on {names} {purpose}", site.user));
+            let grant =
+                |table: &&Table| format!("GRANT SELECT, FLASHBACK ON {} TO {}", qualified(table), quote(&site.user));
+            findings.push(Finding { severity, sql: tables.iter().map(grant).collect(), ..finding });
+        }
+    }
+    Ok(())
 }
 
 fn check_support(table: &Table, findings: &mut Vec<Finding>) {
@@ -152,17 +187,16 @@ fn check_key(shape: &Shape, container_level: Level, groups: &LogGroups, findings
     is_whole || key.is_empty()
 }
 
-fn check_undo(site: &Site, read_back: &[String], findings: &mut Vec<Finding>) -> Result<()> {
-    let Some(first) = read_back.first() else { return Ok(()) };
+fn check_undo(site: &Site, read_back: &[&Table], findings: &mut Vec<Finding>) -> Result<()> {
+    let Some(names) = summary(read_back) else { return Ok(()) };
     let seconds = site
         .session
         .all("SELECT VALUE FROM V$PARAMETER WHERE NAME = 'undo_retention'", |row| row.number::<u64>(0))?
         .pop()
         .unwrap_or(0);
     if seconds < ADVISED_UNDO_SECONDS {
-        let others = if read_back.len() > 1 { format!(" and {} more", read_back.len() - 1) } else { String::new() };
         let finding = Finding::warning(format!(
-            "rows of {first}{others} are completed from undo, which is kept for only {seconds} seconds of lag"
+            "rows of {names} are completed from undo, which is kept for only {seconds} seconds of lag"
         ));
         findings.push(match site.is_rds {
             true => finding.remedy("Raise undo_retention in the instance's parameter group"),
@@ -170,6 +204,11 @@ fn check_undo(site: &Site, read_back: &[String], findings: &mut Vec<Finding>) ->
         });
     }
     Ok(())
+}
+
+fn summary(tables: &[&Table]) -> Option<String> {
+    let (first, others) = tables.split_first()?;
+    Some(if others.is_empty() { first.name.to_string() } else { format!("{} and {} more", first.name, others.len()) })
 }
 
 fn qualified(table: &Table) -> String {

@@ -11,6 +11,7 @@ mod miner;
 mod options;
 mod query;
 mod redo;
+mod script;
 mod server;
 mod session;
 mod sql;

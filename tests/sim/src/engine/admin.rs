@@ -41,6 +41,7 @@ impl Engine {
         let Some(statement) = parser.eat_any(&[
             "CREATE USER",
             "ALTER USER",
+            "DROP USER",
             "GRANT",
             "REVOKE",
             "ALTER DATABASE",
@@ -52,6 +53,7 @@ impl Engine {
         match statement {
             "CREATE USER" => self.create_user(context, parser),
             "ALTER USER" => self.alter_user(context, parser),
+            "DROP USER" => self.drop_user(context, parser),
             "GRANT" | "REVOKE" => self.change_grants(context, parser, statement == "GRANT"),
             _ => self.alter_database(context, parser),
         }
@@ -68,7 +70,9 @@ impl Engine {
 
     pub(super) fn alter_system(&mut self, context: &Context, parser: &mut Parser) -> Result<()> {
         self.require_host_control(context)?;
-        Self::require_root(context)?;
+        if !parser.at("SET UNDO_RETENTION") {
+            Self::require_root(context)?;
+        }
         match parser.eat_any(&[
             "SWITCH LOGFILE",
             "ARCHIVE LOG CURRENT",

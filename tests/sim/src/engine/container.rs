@@ -21,6 +21,8 @@ pub(crate) struct Container {
     pub views: Vec<EditioningView>,
     /// For each rewind of this PDB alone: the SCN it went back to, and when.
     pub rewinds: Vec<(Scn, Stamp)>,
+    /// The SCN of each dictionary build made in it.
+    pub builds: Vec<Scn>,
     last_object: u32,
     /// The last sequence of each undo slot, and whether a transaction holds it.
     undo_slots: Vec<(u32, bool)>,
@@ -58,6 +60,7 @@ impl Container {
             default_edition: BASE_EDITION.into(),
             views: Vec::new(),
             rewinds: Vec::new(),
+            builds: Vec::new(),
             last_object: 74_000,
             undo_slots: Vec::new(),
         };

@@ -69,7 +69,7 @@ impl Engine {
             let name = parser.name()?;
             parser.data_type()?;
             let value =
-                if parser.eat(":=") { self.planner(context).constant(&parser.expression()?)? } else { Value::Null };
+                if parser.eat(":=") { self.evaluate(context, &block, parser.expression()?)? } else { Value::Null };
             block.variables.push((name, value));
             parser.expect(";")?;
         }
@@ -88,15 +88,28 @@ impl Engine {
         parser.finish()
     }
 
+    fn may_execute(&self, context: &Context, package: &str) -> bool {
+        match package {
+            "RDSADMIN_UTIL" => self.options.topology.is_rds(),
+            "DBMS_LOB" => true,
+            _ => self.holds_any(context, &["EXECUTE_CATALOG_ROLE", &format!("EXECUTE ON SYS.{package}")]),
+        }
+    }
+
+    fn evaluate(&self, context: &Context, block: &Block, expression: Expr) -> Result<Value> {
+        match &expression {
+            Expr::Column(ObjectName { owner: Some(package), .. }) if !self.may_execute(context, package) => {
+                undeclared(package)
+            }
+            _ => self.planner(context).constant(&block.substitute(expression)?),
+        }
+    }
+
     fn call(&mut self, context: &mut Context, parser: &mut Parser, block: &Block) -> Result<()> {
         parser.eat_any(&["SYS .", "RDSADMIN ."]);
         let ObjectName { owner: package, name } = parser.object_name()?;
         let package = package.unwrap_or_default();
-        let is_visible = match &*package {
-            "RDSADMIN_UTIL" => self.options.topology.is_rds(),
-            "DBMS_LOB" => true,
-            _ => self.holds_any(context, &["EXECUTE_CATALOG_ROLE", &format!("EXECUTE ON SYS.{package}")]),
-        };
+        let is_visible = self.may_execute(context, &package);
         let Some((.., parameters)) =
             PROCEDURES.iter().find(|known| is_visible && (known.0, known.1) == (&package, &name))
         else {
@@ -111,7 +124,7 @@ impl Engine {
                 let Some(argument) = index.and_then(|index| arguments.get_mut(index)) else {
                     return fail(6550, format!("PLS-00306: wrong number or types of arguments in call to '{name}'"));
                 };
-                *argument = self.planner(context).constant(&block.substitute(expression)?)?;
+                *argument = self.evaluate(context, block, expression)?;
             }
         }
         match (&*package, &block.locator) {

@@ -147,6 +147,14 @@ impl Engine {
         Ok(())
     }
 
+    pub(super) fn drop_user(&mut self, context: &Context, parser: &mut Parser) -> Result<()> {
+        let name = parser.name()?;
+        parser.finish()?;
+        self.user_mut(context, &name)?;
+        self.users.remove(&name);
+        Ok(())
+    }
+
     fn user_mut(&mut self, context: &Context, name: &str) -> Result<&mut User> {
         match self.users.get_mut(name).filter(|user| user.lives_in(context.container)) {
             Some(user) => Ok(user),

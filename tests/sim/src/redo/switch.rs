@@ -153,6 +153,7 @@ impl Engine {
             return fail(1354, "Supplemental log data must be added to run this command");
         }
         self.counters.dictionary_builds += 1;
+        self.containers[context.container].builds.push(self.clock.scn);
         // Inside a PDB the call succeeds and flags no log.
         if context.container > 0 {
             return Ok(());

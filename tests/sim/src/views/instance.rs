@@ -141,6 +141,9 @@ impl<'a> Planner<'a> {
                     }
                 })
                 .collect(),
+            "DBA_LOGMNR_DICTIONARY_BUILDLOG" => {
+                container.builds.iter().map(|scn| row! { "START_SCN": *scn, "CONTAINER_ID": container.id }).collect()
+            }
             "DBA_SUPPLEMENTAL_LOGGING" => {
                 let has = |kind| yes_no(container.logging.contains(&kind));
                 vec![row! {

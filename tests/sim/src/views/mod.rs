@@ -79,7 +79,10 @@ impl Planner<'_> {
         }
         match as_of {
             Some(_) if is_dynamic => return fail(8187, "snapshot expression not allowed here"),
-            Some(scn) => engine.check_flashback(scn)?,
+            Some(scn) => {
+                engine.require_any(context, &["FLASHBACK ANY TABLE", &format!("FLASHBACK ON SYS.{}", name.name)])?;
+                engine.check_flashback(scn)?
+            }
             None => {}
         }
         let mut columns = columns.to_vec();
