@@ -67,19 +67,23 @@ impl Published {
     /// Events come out in the order of `source.position`, which must rise within each partition.
     pub fn decode(records: &[Raw]) -> Self {
         let mut published = Self::default();
+        // After a rename, one schema may carry other columns than before. So each binding has an SCN.
+        let mut bound_since = vec![];
         for record in records.iter().filter(|record| record.topic.ends_with(".schema-history")) {
             let HistoryRecord { change, binding } = HistoryRecord::decode(record.value.as_ref().unwrap()).unwrap();
             published.changes.extend(change);
-            published.bindings.extend(binding);
+            if let Some(binding) = binding {
+                let last = published.changes.iter().rfind(|change| change.object == binding.table);
+                bound_since.push(last.map_or(0, |change| change.scn.0));
+                published.bindings.push(binding);
+            }
         }
-        let schemas =
-            published.bindings.iter().flat_map(|binding| binding.schemas().map(move |(_, schema)| (schema, binding)));
-        let schemas: BTreeMap<_, _> = schemas
-            .map(|(schema, binding)| (schema.id, (Schema::parse_str(&schema.schema).unwrap(), binding)))
-            .collect();
+        let schemas = published.bindings.iter().flat_map(Binding::schemas);
+        let schemas: BTreeMap<_, _> =
+            schemas.map(|(_, schema)| (schema.id, Schema::parse_str(&schema.schema).unwrap())).collect();
         let decode = |message: &[u8]| {
             let (id, avro) = envelope::split_header(message).unwrap();
-            (envelope::decode(&schemas[&id].0, avro).unwrap(), schemas[&id].1)
+            (envelope::decode(&schemas[&id], avro).unwrap(), id)
         };
 
         let mut partitions: BTreeMap<_, Vec<Event>> = BTreeMap::new();
@@ -95,7 +99,10 @@ impl Published {
                 delete.expect("a tombstone follows its delete").has_tombstone = true;
                 continue;
             };
-            let (envelope, binding) = decode(value);
+            let (envelope, id) = decode(value);
+            let scn = envelope["source"]["commit_scn"].as_str().map_or(u64::MAX, |scn| scn.parse().unwrap());
+            let mut bindings = published.bindings.iter().zip(&bound_since).filter(|(it, _)| it.value_schema.id == id);
+            let (binding, _) = bindings.clone().rfind(|(_, since)| **since <= scn).or(bindings.next()).unwrap();
             let event = Event {
                 raw: record.clone(),
                 table: binding.table.clone(),
@@ -114,9 +121,15 @@ impl Published {
         }
         let mut events: Vec<_> = partitions.into_values().flatten().collect();
         events.sort_by_key(Event::position);
-        (published.partial, published.events) =
-            events.into_iter().partition(|event| event.raw.topic.ends_with(".partial"));
+        (published.partial, published.events) = events.into_iter().partition(Event::is_partial);
         published
+    }
+
+    /// With the partial changes in their places.
+    pub fn in_order(&self) -> Vec<&Event> {
+        let mut events: Vec<_> = self.events.iter().chain(&self.partial).collect();
+        events.sort_by_key(|event| event.position());
+        events
     }
 
     /// One line an event, such as `u ORDERS ID=1 NOTE=old -> ID=1 NOTE=new`.
@@ -128,6 +141,15 @@ impl Published {
 impl Event {
     pub fn source(&self, field: &str) -> &str {
         self.envelope["source"][field].as_str().unwrap_or_default()
+    }
+
+    /// A loaded row or a correction.
+    pub fn is_snapshot(&self) -> bool {
+        self.source("snapshot") == "true"
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.raw.topic.ends_with(".partial")
     }
 
     pub fn position(&self) -> i64 {
