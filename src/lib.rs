@@ -22,3 +22,4 @@ pub mod redo;
 pub mod registry;
 pub mod schema;
 pub mod shutdown;
+pub mod snapshot;

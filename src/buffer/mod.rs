@@ -6,6 +6,7 @@
 //! No transaction is ever given up for its age or size. One leaves when its COMMIT or ROLLBACK is read;
 //! until then it holds the restart position back, so what is buffered can always be mined again.
 
+mod queue;
 mod scratch;
 mod spill;
 mod stack;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
+pub use queue::Queue;
 pub use scratch::Scratch;
 pub use spill::Spill;
 pub use stack::{Header, Stack};

@@ -113,6 +113,7 @@ fn online_logs(session: &dyn Session) -> Result<Vec<(LogId, Log)>> {
             next,
             next_time_ms: row.millis(4),
             file: row.text(5),
+            bytes: 0,
             group: Some(row.number(6)?),
         };
         Ok(((row.number(0)?, row.number(1)?), log))
@@ -130,8 +131,8 @@ struct Copy {
 
 fn archived_logs(session: &dyn Session, resetlogs: Scn) -> Result<Vec<Copy>> {
     let sql = Sql::new(
-        "SELECT THREAD#, SEQUENCE#, FIRST_CHANGE#, NEXT_CHANGE#, TO_CHAR(NEXT_TIME), NAME, DEST_ID, STATUS, DICTIONARY_BEGIN, DICTIONARY_END \
-         FROM V$ARCHIVED_LOG WHERE STANDBY_DEST = 'NO' AND RESETLOGS_CHANGE# = ",
+        "SELECT THREAD#, SEQUENCE#, FIRST_CHANGE#, NEXT_CHANGE#, TO_CHAR(NEXT_TIME), NAME, DEST_ID, STATUS, DICTIONARY_BEGIN, DICTIONARY_END, \
+         BLOCKS, BLOCK_SIZE FROM V$ARCHIVED_LOG WHERE STANDBY_DEST = 'NO' AND RESETLOGS_CHANGE# = ",
     );
     session.all(sql.bind(resetlogs).then(" ORDER BY DEST_ID, RECID").bulk(), |row| {
         Ok(Copy {
@@ -141,6 +142,7 @@ fn archived_logs(session: &dyn Session, resetlogs: Scn) -> Result<Vec<Copy>> {
                 next: row.scn(3)?,
                 next_time_ms: row.millis(4),
                 file: row.text(5),
+                bytes: row.number::<u64>(10)? * row.number::<u64>(11)?,
                 group: None,
             },
             destination: row.number(6)?,

@@ -19,6 +19,8 @@ pub struct Log {
     /// The server's time at `next`.
     pub next_time_ms: i64,
     pub file: String,
+    /// 0 until it is archived.
+    pub bytes: u64,
     /// Set for an online log, which can be overwritten at any time.
     pub group: Option<u32>,
 }
@@ -118,6 +120,18 @@ impl Listing {
         (!is_covered).then_some(Gap { thread: thread.number, sequence, scn })
     }
 
+    pub fn bytes_after(&self, scn: Scn) -> u64 {
+        self.logs.values().filter(|log| log.next > scn.next()).map(|log| log.bytes).sum()
+    }
+
+    /// How much older the oldest log is than the one that holds this SCN. That is the time left before it is
+    /// purged, but only once purging has begun.
+    pub fn headroom_ms(&self, needed: Scn, server_now_ms: i64) -> Option<i64> {
+        let end_time = |log: &Log| if log.next == Scn::MAX { server_now_ms } else { log.next_time_ms };
+        let oldest_after = |scn| self.logs.values().filter(|log| log.next > scn).map(end_time).min();
+        (self.ends.len() > self.logs.len()).then_some(oldest_after(needed)? - oldest_after(Scn(0))?)
+    }
+
     /// Stands in for `V$THREAD` in an incarnation that ended at `end`.
     pub fn past_threads(&self, end: Scn) -> Vec<Thread> {
         let mut threads: BTreeMap<u16, Thread> = BTreeMap::new();
@@ -152,8 +166,14 @@ mod tests {
     const CURRENT: u64 = u64::MAX;
 
     fn listing(logs: &[(u16, u32, u64, u64)]) -> Listing {
-        let log =
-            |first, next| Log { first: Scn(first), next: Scn(next), next_time_ms: 0, file: String::new(), group: None };
+        let log = |first, next| Log {
+            first: Scn(first),
+            next: Scn(next),
+            next_time_ms: 0,
+            file: String::new(),
+            bytes: 0,
+            group: None,
+        };
         Listing {
             logs: logs.iter().map(|&(thread, sequence, first, next)| ((thread, sequence), log(first, next))).collect(),
             ends: logs.iter().map(|&(thread, sequence, _, next)| ((thread, sequence), Scn(next))).collect(),

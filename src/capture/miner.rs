@@ -25,8 +25,8 @@ use super::{Delivery, WindowEnd};
 use crate::config;
 use crate::error::{Error, Reaction, Result, Stage};
 use crate::model::{Address, Cursor, Identity, Scn, Selection};
-use crate::monitor::Monitor;
-use crate::oracle::{Clock, Connect, Database};
+use crate::monitor::{Monitor, RedoReach};
+use crate::oracle::{Clock, Connect, Database, undo_retention_seconds};
 use crate::redo::Batch;
 use crate::shutdown::{self, Shutdown};
 
@@ -344,6 +344,7 @@ impl Miner {
                 .map(|thread| thread.last_redo_time_ms),
         };
         let time_ms = server_time.map_or(survey.clock.utc_ms, |time| time - survey.clock.offset_ms);
+        self.monitor.mined_to(time_ms);
         self.send(rows, survey, Some(WindowEnd { scn, next_start, time_ms, is_tail }))?;
         (self.cursor.scn, self.start) = (scn, next_start);
         Ok(())
@@ -383,9 +384,27 @@ impl Miner {
             };
             self.builder = Some((Instant::now(), std::thread::spawn(build)));
         }
+        self.measure_reach(logminer, survey)?;
         let memory = logminer.memory_bytes()?;
         self.monitor.session_memory(memory);
         Ok(memory > self.settings.session_memory.as_u64())
+    }
+
+    fn measure_reach(&self, logminer: &LogMiner, survey: &Survey) -> Result<()> {
+        let restart_scn = self.monitor.report().position.map_or(self.start, |position| position.restart_scn);
+        let build = logminer.build.and(dictionary::usable_at(
+            restart_scn,
+            &self.inventory,
+            &survey.threads,
+            &logminer.database,
+        ));
+        let (listing, needed) = (&self.inventory.listing, build.map_or(restart_scn, |build| build.first));
+        self.monitor.redo_reach(RedoReach {
+            backlog_bytes: listing.bytes_after(self.cursor.scn),
+            headroom_ms: listing.headroom_ms(needed, survey.clock.utc_ms + survey.clock.offset_ms),
+            undo_retention_seconds: undo_retention_seconds(&*logminer.session)?,
+        });
+        Ok(())
     }
 }
 

@@ -2,10 +2,14 @@
 
 mod check;
 mod offsets;
+mod progress;
 mod record;
+mod remote;
 mod replay;
 mod run;
+mod snapshot;
 mod tail;
+mod verify;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -29,7 +33,7 @@ use crate::oracle::Driver;
 const AFTER_HELP: &str = "\
 Any setting can also come from a variable: REDOTAP_KAFKA_BOOTSTRAP is `bootstrap` under [kafka].
 
-Exit status: 0 done, 1 stopped by a fault, 2 wrong usage or settings, 3 fenced by another instance.";
+Exit status: 0 done, 1 stopped by a fault or found a difference, 2 wrong usage or settings, 3 fenced by another instance.";
 
 /// Streams an Oracle database's committed changes into Kafka, exactly once.
 #[derive(Parser)]
@@ -70,6 +74,10 @@ enum Command {
     Record(record::Record),
     /// Read topics back and print them decoded, one JSON line a record
     Tail(tail::Tail),
+    /// Have the running connector publish tables again, and delete the keys that no longer exist
+    Snapshot(snapshot::Snapshot),
+    /// Compare what the topics add up to with the tables, while both go on changing
+    Verify(verify::Verify),
     /// Show the stored position, or move it
     Offsets(offsets::Offsets),
 }
@@ -119,7 +127,7 @@ fn variables() -> impl Iterator<Item = (String, String)> {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    let lines = tracing_subscriber::fmt::layer().with_writer(|| progress::AboveBars).with_target(false);
     let lines = match cli.log_format {
         LogFormat::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
@@ -132,6 +140,8 @@ pub fn main() -> ExitCode {
         Command::Replay(command) => command.run(),
         Command::Record(command) => command.run(),
         Command::Tail(command) => command.run(),
+        Command::Snapshot(command) => command.run(),
+        Command::Verify(command) => command.run(),
         Command::Offsets(command) => command.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -41,6 +41,7 @@ pub fn run(Run { settings, on_stop }: &Run) -> Result<()> {
     tempfile::tempfile_in(&config.buffer.spill_dir)
         .map_err(|error| Stage::Config.stop(error).about("`buffer.spill_dir` cannot be written to"))?;
     http::serve(&connector)?;
+    super::progress::follow(connector.monitor.clone());
     // The connector finds what is wrong with Kafka by itself, and waits out what passes. This adds the warnings.
     let own = config.clone();
     std::thread::spawn(move || {

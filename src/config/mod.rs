@@ -3,6 +3,7 @@
 mod load;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU8, NonZeroU16};
 use std::path::{Path, PathBuf};
@@ -69,6 +70,7 @@ pub struct Capture {
     pub start_scn: Option<u64>,
     pub row_images: RowImages,
     pub incomplete: Incomplete,
+    pub repair: bool,
     pub truncate: Truncate,
     pub oversize: Oversize,
 }
@@ -202,7 +204,18 @@ impl Default for Capture {
     fn default() -> Self {
         let (include, exclude, snapshot, start_scn, row_images, incomplete, truncate, oversize) = Default::default();
         let snapshot_connections = NonZeroU8::new(4).expect("not zero");
-        Self { include, exclude, snapshot, snapshot_connections, start_scn, row_images, incomplete, truncate, oversize }
+        Self {
+            include,
+            exclude,
+            snapshot,
+            snapshot_connections,
+            start_scn,
+            row_images,
+            incomplete,
+            repair: true,
+            truncate,
+            oversize,
+        }
     }
 }
 
@@ -258,6 +271,21 @@ impl Config {
         Selection { include: self.capture.include.clone(), exclude: self.capture.exclude.clone() }
     }
 
+    /// What one comparison keeps in memory on each side.
+    pub fn sort_bytes(&self) -> usize {
+        (self.buffer.memory.as_u64() as usize / 2).max(4096)
+    }
+
+    /// Whether the rows that a table has when its capture begins are published.
+    pub fn loads_rows(&self) -> bool {
+        self.capture.snapshot != Snapshot::Never && self.capture.start_scn.is_none()
+    }
+
+    /// Whether the table is repaired after DDL that changes rows with no row redo.
+    pub fn repairs(&self, name: &TableName) -> bool {
+        self.table(name).and_then(|settings| settings.repair).unwrap_or(self.capture.repair)
+    }
+
     /// The entry under `[tables]`. The more exact spelling wins.
     pub fn table(&self, name: &TableName) -> Option<&TableSettings> {
         let spellings = [format!("{}.{name}", name.container), name.to_string()];
@@ -280,6 +308,9 @@ pub fn secret(value: &Option<SecretString>, file: &Option<PathBuf>) -> Result<Op
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = std::fs::File::open(path).and_then(|file| std::io::read_to_string(open_text(file)));
+    const MAX_BYTES: u64 = 4 << 20;
+    let text = std::fs::File::open(path).and_then(|file| std::io::read_to_string(open_text(file).take(MAX_BYTES + 1)));
+    let too_long = || std::io::Error::other("it is larger than 4 MiB");
+    let text = text.and_then(|text| if text.len() as u64 > MAX_BYTES { Err(too_long()) } else { Ok(text) });
     text.map_err(|error| Stage::Config.stop(error).about(path.display()))
 }

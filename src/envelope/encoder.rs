@@ -8,7 +8,7 @@ use super::layout::{Field, Layout};
 use super::{FieldType, write_header};
 use crate::config::TableSettings;
 use crate::error::{Error, Result, Stage};
-use crate::model::{Cell, Commit, Event, Image, Scn};
+use crate::model::{Cell, Commit, Event, Image, Origin, Scn};
 use crate::redo::Shape;
 
 pub struct Encoder {
@@ -17,7 +17,7 @@ pub struct Encoder {
     key: Vec<Slot>,
     value_id: i32,
     fields: Vec<Slot>,
-    /// The parts of `source` that never change: up to `name`, `snapshot` to `sequence`, `schema` and `table`.
+    /// The parts of `source` that never change: up to `name`, `db` and `sequence`, `schema` and `table`.
     constants: [Vec<u8>; 3],
     /// Where each field of the old image was written, since most are the same in the new.
     written: Vec<Range<usize>>,
@@ -35,6 +35,8 @@ struct Slot {
 /// What the events of one transaction share, encoded once.
 #[derive(Default)]
 pub struct Context {
+    /// Its events come from reading tables, and not from a transaction.
+    is_snapshot: bool,
     transaction_id: Vec<u8>,
     commit_scn: Vec<u8>,
     user: Vec<u8>,
@@ -49,12 +51,20 @@ pub struct Context {
 }
 
 impl Context {
+    /// For what is read from tables as of this moment.
+    pub fn snapshot(origin: Origin, now_micros: i64) -> Self {
+        let mut context = Self { is_snapshot: true, ..Self::default() };
+        context.begin(&Commit { origin, ..Commit::default() }, now_micros);
+        context
+    }
+
     pub fn begin(&mut self, commit: &Commit, now_micros: i64) {
         for part in [&mut self.transaction_id, &mut self.commit_scn, &mut self.user, &mut self.times, &mut self.now] {
             part.clear();
         }
+        let mut hex = const_hex::Buffer::<8>::new();
         avro::optional_bytes(
-            Some(const_hex::Buffer::<8>::new().format(&commit.xid.0).as_bytes()),
+            (!self.is_snapshot).then_some(hex.format(&commit.xid.0).as_bytes()),
             &mut self.transaction_id,
         );
         write_scn(Some(commit.origin.scn), &mut self.commit_scn);
@@ -96,7 +106,7 @@ impl Encoder {
         let database = if name.container.is_empty() { database } else { &name.container };
         let constants = [
             strings(&[env!("CARGO_PKG_VERSION"), "oracle", connector]),
-            [&[0][..], &strings(&["false", database]), &[NULL]].concat(),
+            [strings(&[database]), vec![NULL]].concat(),
             strings(&[&name.owner, &name.name]),
         ];
         let (key, fields) = (slots(&layout.key, false), slots(&layout.fields, true));
@@ -172,6 +182,8 @@ impl Encoder {
         let origin = event.origin;
         out.extend_from_slice(&self.constants[0]);
         avro::long(origin.time_ms, out);
+        out.push(0); // this union has its string first
+        avro::bytes(if context.is_snapshot { b"true" } else { b"false" }, out);
         out.extend_from_slice(&self.constants[1]);
         avro::optional_long(origin.time_ms.checked_mul(1000), out);
         avro::optional_long(origin.time_ms.checked_mul(1_000_000), out);
@@ -180,9 +192,13 @@ impl Encoder {
         write_scn(Some(origin.scn), out);
         out.extend_from_slice(&context.commit_scn);
         out.push(NULL);
-        avro::optional_bytes(Some(origin.address.format(&mut [0; 24])), out);
-        avro::optional_long(Some(origin.ssn.into()), out);
-        avro::optional_long(Some(origin.thread.into()), out);
+        if context.is_snapshot {
+            out.extend([NULL; 3]);
+        } else {
+            avro::optional_bytes(Some(origin.address.format(&mut [0; 24])), out);
+            avro::optional_long(Some(origin.ssn.into()), out);
+            avro::optional_long(Some(origin.thread.into()), out);
+        }
         out.extend_from_slice(&context.user);
         out.push(NULL);
         avro::optional_bytes(
@@ -190,7 +206,7 @@ impl Encoder {
             out,
         );
         out.extend_from_slice(&context.times);
-        avro::optional_long(Some(context.sequence), out);
+        avro::optional_long((!context.is_snapshot).then_some(context.sequence), out);
         avro::optional_long(Some(context.position), out);
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::avro;
 use crate::model::stored_as_text;
 use crate::model::time::{self, Moment};
-use crate::redo::render;
+use crate::redo::{from_text, render, write_decimal};
 use crate::schema::ColumnType;
 
 /// Every decimal is declared this wide, so that widening a column changes no schema.
@@ -122,12 +122,7 @@ impl FieldType {
             Self::Int => avro::long(i32::try_from(unscaled(value, 0)?).ok()?.into(), out),
             Self::Long => avro::long(unscaled(value, 0)?.try_into().ok()?, out),
             Self::Decimal(scale) => avro::decimal(unscaled(value, scale)?, out),
-            Self::String
-                if column.is_binary()
-                    || matches!(column, ColumnType::BinaryFloat | ColumnType::BinaryDouble | ColumnType::Boolean) =>
-            {
-                avro::bytes(render(column, value).as_bytes(), out);
-            }
+            Self::String if is_rendered(column) => avro::bytes(render(column, value).as_bytes(), out),
             Self::String => avro::bytes((value.is_ascii() || str::from_utf8(value).is_ok()).then_some(value)?, out),
             Self::Bytes => avro::bytes(value, out),
             Self::Float => out.extend(
@@ -158,6 +153,45 @@ impl FieldType {
         }
         Some(())
     }
+
+    /// Undoes `write`: appends the canonical value.
+    #[inline]
+    pub fn read(self, column: &ColumnType, avro: &mut avro::Reader, out: &mut Vec<u8>) -> Option<()> {
+        match self {
+            Self::Int | Self::Long => out.extend_from_slice(itoa::Buffer::new().format(avro.long()?).as_bytes()),
+            Self::Decimal(scale) => write_scaled(avro::unscaled(avro.bytes()?), scale.into(), out),
+            Self::String if is_rendered(column) => from_text(column, avro.bytes()?, out)?,
+            Self::String | Self::Bytes => out.extend_from_slice(avro.bytes()?),
+            Self::Float => {
+                from_text(column, f32::from_le_bytes(avro.take(4)?.try_into().ok()?).to_string().as_bytes(), out)?
+            }
+            Self::Double => {
+                from_text(column, f64::from_le_bytes(avro.take(8)?.try_into().ok()?).to_string().as_bytes(), out)?
+            }
+            Self::Boolean => from_text(column, if avro.take(1)? == [0] { b"0" } else { b"1" }, out)?,
+            Self::Time { in_millis, .. } => {
+                Moment::from_epoch_micros(avro.long()?.checked_mul(if in_millis { 1000 } else { 1 })?)?.write(out);
+                match column {
+                    ColumnType::TimestampTz(_) => time::write_offset(0, out),
+                    ColumnType::TimestampLtz(_) => out.push(b'Z'),
+                    _ => {}
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+/// Its canonical values are not text.
+fn is_rendered(column: &ColumnType) -> bool {
+    column.is_binary() || matches!(column, ColumnType::BinaryFloat | ColumnType::BinaryDouble | ColumnType::Boolean)
+}
+
+/// Undoes `unscaled`.
+pub fn write_scaled(unscaled: i128, scale: usize, out: &mut Vec<u8>) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(unscaled.unsigned_abs());
+    write_decimal(unscaled < 0, digits.bytes(), digits.len() as isize - scale as isize, out);
 }
 
 /// A plain decimal times ten to the `scale`, if that is a whole number of 38 digits at most.

@@ -6,10 +6,12 @@ use apache_avro::schema::{Name, ResolvedSchema};
 use apache_avro::types::Value as Avro;
 use serde_json::{Map, Value, json};
 
+use super::avro;
+use super::field_type::write_scaled;
 use crate::error::{Result, Stage};
 use crate::model::time::Moment;
 use crate::model::{Commit, Event, Image};
-use crate::redo::{Shape, render, write_decimal};
+use crate::redo::{Shape, render};
 use crate::schema::ColumnType;
 
 /// Columns that the redo does not hold are left out of the images.
@@ -76,10 +78,8 @@ fn to_json(value: Avro, schema: &Schema, names: &std::collections::HashMap<Name,
         }
         (Avro::Decimal(decimal), Schema::Decimal(declared)) => {
             let bytes = Vec::<u8>::try_from(decimal).unwrap_or_default();
-            let sign = bytes.first().map_or(0, |&first| i128::from(first as i8) >> 8);
-            let unscaled = bytes.iter().fold(sign, |sum, &byte| sum << 8 | i128::from(byte));
-            let (digits, mut text) = (unscaled.unsigned_abs().to_string(), vec![]);
-            write_decimal(unscaled < 0, digits.bytes(), digits.len() as isize - declared.scale as isize, &mut text);
+            let mut text = vec![];
+            write_scaled(avro::unscaled(&bytes), declared.scale, &mut text);
             String::from_utf8_lossy(&text).into()
         }
         (Avro::Int(number), _) if is_column => number.to_string().into(),

@@ -1,6 +1,7 @@
 //! From events to Avro records: names, types, schemas and bytes. No I/O.
 
 mod avro;
+mod decoder;
 mod encoder;
 mod field_type;
 mod json;
@@ -8,6 +9,7 @@ mod layout;
 mod names;
 mod schemas;
 
+pub use decoder::{Decoder, Stamp};
 pub use encoder::{Context, Encoder};
 pub use field_type::FieldType;
 pub use json::{decode, event_json, key_json};

@@ -1,6 +1,7 @@
-//! The HTTP server. Every call only reads, and no answer holds a row value.
+//! The HTTP server. Only the calls in `tasks` change anything, and no answer holds a row value.
 
 mod registry;
+mod tasks;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -29,7 +30,9 @@ pub fn serve(connector: &Arc<Connector>) -> Result<SocketAddr> {
             }),
         )
         .route("/offsets", get(async |State(monitor): State<Arc<Monitor>>| Json(monitor.report())))
+        .route("/status", get(async |State(monitor): State<Arc<Monitor>>| Json(monitor.report())))
         .with_state(monitor)
+        .merge(tasks::router(connector.clone()))
         .merge(registry.map(registry::router).unwrap_or_default());
     let start = || {
         let listener = TcpListener::bind(address)?;

@@ -1,7 +1,9 @@
 //! Publishing: topics, transactions, and the state that is kept in Kafka.
 
+mod bindings;
 mod client;
 mod consumer;
+mod mirror;
 mod producer;
 mod publisher;
 mod records;
@@ -12,6 +14,7 @@ pub mod standby;
 mod state;
 
 pub use consumer::Consumer;
+pub use mirror::{Mirror, Outcome};
 pub use producer::KafkaSink;
 pub use publisher::Publisher;
 pub use records::{Binding, Checkpoint, HistoryRecord, Stored};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::envelope::{self, Layout};
 use crate::error::{Result, Stage};
-use crate::model::{Position, TableName};
+use crate::model::{Position, TableName, Task};
 use crate::registry::Registered;
 use crate::schema::SchemaChange;
 
@@ -21,9 +21,11 @@ const FORMAT: u8 = 1;
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub position: Position,
+    pub time_ms: i64,
     pub history_records: i64,
     pub next_event: i64,
     pub registry: String,
+    pub tasks: Vec<Task>,
 }
 
 /// A record of `<prefix>.schema-history`. One of its parts is set.

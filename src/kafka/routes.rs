@@ -7,12 +7,12 @@ use apache_avro::schema_compatibility::SchemaCompatibility;
 use prometheus::IntCounter;
 use tracing::info;
 
-use super::state::Bindings;
+use super::bindings::{Bindings, PARTIAL};
 use super::{Binding, Sink, TopicFacts, TopicSpec};
 use crate::config::{Config, TableSettings};
-use crate::envelope::{self, Encoder, alternatives, topic_name};
+use crate::envelope::{self, Encoder};
 use crate::error::{Result, Stage};
-use crate::model::TableName;
+use crate::model::{Identity, Op, TableName};
 use crate::monitor::Monitor;
 use crate::redo::Shape;
 use crate::registry::{Registered, Registry};
@@ -23,16 +23,16 @@ pub struct Route {
     pub facts: TopicFacts,
     pub max_record_bytes: usize,
     /// By `Op`.
-    pub changes: [IntCounter; 4],
+    pub changes: [IntCounter; Op::ALL.len()],
+    /// While the table is being loaded: the last key that has been, in sorted form.
+    pub loaded_through: Option<Vec<u8>>,
 }
 
 pub struct Router {
     pub config: Config,
     pub registry: Registry,
     pub bindings: Bindings,
-    pub database: String,
-    /// Topic names then hold the PDB's.
-    pub has_several_containers: bool,
+    pub database: Identity,
 }
 
 /// What a batch adds to a record, with room to spare.
@@ -43,13 +43,14 @@ impl Router {
     pub fn bind(
         &mut self,
         shape: &Arc<Shape>,
+        is_partial: bool,
         sink: &mut dyn Sink,
         monitor: &Monitor,
     ) -> Result<(Route, Option<Binding>)> {
         let name = &shape.table.name;
         let settings = self.config.table(name).cloned().unwrap_or_default();
-        let topic = settings.topic.clone().unwrap_or_else(|| self.default_topic(name));
-        let old = self.bindings.0.get(&topic).cloned().unwrap_or_default();
+        let topic = self.topic(name) + if is_partial { PARTIAL } else { "" };
+        let old = self.bindings.get(&topic).cloned().unwrap_or_default();
         let layout = old.layout.evolve(shape, &settings)?;
 
         let facts = sink.ensure(&self.spec(&topic, shape, &settings))?;
@@ -62,8 +63,13 @@ impl Router {
             self.register(&format!("{topic}-value"), envelope::value_schema(&topic, &layout), Some(&old.value_schema))?;
 
         let ids = (key_schema.as_ref().map(|schema| schema.id), value_schema.id);
-        let encoder =
-            Encoder::new(shape.clone(), &layout, &settings, ids, [&self.config.kafka.topic_prefix, &self.database]);
+        let encoder = Encoder::new(
+            shape.clone(),
+            &layout,
+            &settings,
+            ids,
+            [&self.config.kafka.topic_prefix, &self.database.name],
+        );
         let binding = Binding {
             table: name.clone(),
             topic: topic.clone(),
@@ -74,29 +80,20 @@ impl Router {
         };
         let fresh = (binding != old).then(|| {
             info!(table = %name, %topic, schema_id = ids.1, "publishing");
-            self.bindings.0.insert(topic.clone(), binding.clone());
+            self.bindings.insert(binding.clone());
             binding
         });
         let max_record_bytes = facts.max_message_bytes().saturating_sub(BATCH_OVERHEAD);
-        Ok((Route { encoder, topic, facts, max_record_bytes, changes: monitor.change_counters(name) }, fresh))
+        let changes = monitor.change_counters(name);
+        Ok((Route { encoder, topic, facts, max_record_bytes, changes, loaded_through: None }, fresh))
     }
 
-    /// A table keeps the topic it has. A name that another table's was mapped to gets a number.
-    fn default_topic(&self, name: &TableName) -> String {
-        let prefix = &self.config.kafka.topic_prefix;
-        let short = topic_name(&[prefix, &name.owner, &name.name]);
-        let long = topic_name(&[prefix, &name.container, &name.owner, &name.name]);
-        let bound = &self.bindings.0;
-        let own = bound.values().find(|binding| {
-            binding.table == *name && (binding.topic.starts_with(&short) || binding.topic.starts_with(&long))
-        });
-        // Kafka itself cannot tell `.` from `_` in the names of two topics.
-        let is_free = |topic: &String| {
-            !bound.keys().any(|taken| taken.len() == topic.len() && taken.replace('.', "_") == topic.replace('.', "_"))
-        };
-        let fresh =
-            || alternatives(if self.has_several_containers { long.clone() } else { short.clone() }).find(is_free);
-        own.map(|binding| binding.topic.clone()).or_else(fresh).expect("there are endless alternatives")
+    pub fn topic(&self, name: &TableName) -> String {
+        self.bindings.topic(name, &self.config, &self.database)
+    }
+
+    pub fn is_bound(&self, name: &TableName) -> bool {
+        self.bindings.get(&self.topic(name)).is_some()
     }
 
     fn spec(&self, topic: &str, shape: &Shape, settings: &TableSettings) -> TopicSpec {
@@ -106,7 +103,7 @@ impl Router {
             partitions: settings.partitions.unwrap_or(kafka.partitions).get().into(),
             config: kafka.topic_config.clone(),
         };
-        if shape.key.is_empty() {
+        if shape.key.is_empty() || topic.ends_with(PARTIAL) {
             spec.partitions = 1;
             spec.config.insert("cleanup.policy".into(), "delete".into());
         }

@@ -109,7 +109,12 @@ impl TopicFacts {
     pub fn expires(&self) -> bool {
         let is_limited = self.number("retention.ms").is_none_or(|ms| ms >= 0)
             || self.number("retention.bytes").is_some_and(|bytes| bytes >= 0);
-        self.cleanup_policy().contains("delete") && is_limited
+        self.may_delete() && is_limited
+    }
+
+    /// Whether a first offset above 0 means that records were lost, and not just compacted.
+    pub fn may_delete(&self) -> bool {
+        self.cleanup_policy().contains("delete")
     }
 
     pub fn max_message_bytes(&self) -> usize {

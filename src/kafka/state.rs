@@ -1,12 +1,11 @@
 //! Everything needed to resume, read back from Kafka.
 
-use std::collections::BTreeMap;
-
-use super::{Binding, Checkpoint, HistoryRecord, Seek, Sink, Stored, TopicFacts, TopicSpec};
+use super::bindings::Bindings;
+use super::{Checkpoint, HistoryRecord, Seek, Sink, Stored, TopicFacts, TopicSpec};
 use crate::config;
 use crate::error::{Result, Stage};
 use crate::registry::{Registered, Registry};
-use crate::schema::{Catalog, SchemaChange};
+use crate::schema::Catalog;
 
 #[derive(Clone)]
 pub struct InternalTopics {
@@ -23,10 +22,6 @@ pub struct State {
     /// Every schema that records in the topics may carry, with its subject.
     pub schemas: Vec<(String, Registered)>,
 }
-
-/// By topic.
-#[derive(Default)]
-pub struct Bindings(pub BTreeMap<String, Binding>);
 
 impl InternalTopics {
     pub fn of(kafka: &config::Kafka) -> Self {
@@ -74,7 +69,7 @@ impl InternalTopics {
         Err(Stage::Kafka.stop(format!("topic {topic} {problem}")).with_remedy(remedy))
     }
 
-    fn last_checkpoint(&self, sink: &mut dyn Sink) -> Result<Option<Checkpoint>> {
+    pub fn last_checkpoint(&self, sink: &mut dyn Sink) -> Result<Option<Checkpoint>> {
         for from in [Seek::Last(64), Seek::FIRST] {
             let mut found = None;
             sink.read(&self.offsets, 0, from, &mut |received| {
@@ -128,7 +123,7 @@ impl State {
         }
         if let Some(binding) = record.binding {
             self.schemas.extend(binding.schemas().map(|(subject, schema)| (subject, schema.clone())));
-            self.bindings.0.insert(binding.topic.clone(), binding);
+            self.bindings.insert(binding);
         }
     }
 
@@ -161,15 +156,5 @@ impl State {
             registry.remember(subject, schema)?;
         }
         Ok(())
-    }
-}
-
-impl Bindings {
-    /// Lets fields follow their columns through a rename.
-    pub fn follow(&mut self, change: &SchemaChange) {
-        for rename in &change.renamed_columns {
-            let bound = self.0.values_mut().filter(|binding| binding.table == change.object);
-            bound.for_each(|binding| binding.layout.rename_column(&rename.from, &rename.to));
-        }
     }
 }

@@ -16,15 +16,20 @@ pub enum Op {
     Update,
     Delete,
     Truncate,
+    /// A row as it was read from its table.
+    Read,
 }
 
 impl Op {
+    pub const ALL: [Self; 5] = [Self::Create, Self::Update, Self::Delete, Self::Truncate, Self::Read];
+
     pub fn code(self) -> &'static str {
         match self {
             Self::Create => "c",
             Self::Update => "u",
             Self::Delete => "d",
             Self::Truncate => "t",
+            Self::Read => "r",
         }
     }
 }
@@ -82,11 +87,13 @@ pub struct Change {
     /// Edits, by column, of LOBs whose earlier value the redo does not hold.
     pub edits: Vec<(usize, Edit)>,
     pub bytes: Vec<u8>,
+    /// It lacks columns that should have been read back.
+    pub is_partial: bool,
 }
 
 impl Change {
     pub fn reset(&mut self, op: Op, origin: Origin, columns: usize) {
-        (self.op, self.origin) = (op, origin);
+        (self.op, self.origin, self.is_partial) = (op, origin, false);
         for image in [&mut self.before, &mut self.after] {
             image.clear();
             image.resize(columns, Cell::Missing);
@@ -109,6 +116,14 @@ impl Change {
     /// Takes over a column of another change's image.
     pub fn copy(&mut self, image: Image, column: usize) -> Cell {
         image.value(column).map_or(image.cells[column], |value| self.store(value))
+    }
+
+    /// A change whose new image holds these columns of a row, and no other.
+    pub fn holding(row: Image, columns: impl IntoIterator<Item = usize>) -> Self {
+        let mut change = Self::default();
+        change.reset(Op::Read, Origin::default(), row.cells.len());
+        columns.into_iter().for_each(|at| change.after[at] = change.copy(row, at));
+        change
     }
 
     pub fn value(&self, cell: Cell) -> Option<&[u8]> {
@@ -173,6 +188,7 @@ pub struct Event<'a> {
     pub after: Option<Image<'a>>,
     /// In a change of key, the image that holds the other key.
     pub counterpart: Option<Image<'a>>,
+    pub is_partial: bool,
 }
 
 impl<'a> Event<'a> {
@@ -181,12 +197,18 @@ impl<'a> Event<'a> {
         let (before, after) = (Some(change.old()), Some(change.new_row()));
         let is_half = op != change.op;
         let (before, after, counterpart) = match op {
-            Op::Create => (None, after, before.filter(|_| is_half)),
+            Op::Create | Op::Read => (None, after, before.filter(|_| is_half)),
             Op::Update => (before, after, None),
             Op::Delete => (before, None, after.filter(|_| is_half)),
             Op::Truncate => (None, None, None),
         };
-        Self { op, origin: &change.origin, before, after, counterpart }
+        Self { op, origin: &change.origin, before, after, counterpart, is_partial: change.is_partial }
+    }
+
+    /// An event that no statement on a row caused: a read, the removal of a key, or a truncation.
+    pub fn about(op: Op, origin: &'a Origin, row: Option<Image<'a>>) -> Self {
+        let (before, after) = if op == Op::Delete { (row, None) } else { (None, row) };
+        Self { op, origin, before, after, counterpart: None, is_partial: false }
     }
 
     /// The image that holds this event's key.

@@ -203,6 +203,11 @@ impl TableName {
     pub fn new(container: &str, owner: &str, name: &str) -> Self {
         Self { container: container.into(), owner: owner.into(), name: name.into() }
     }
+
+    /// With the PDB in front, where there is one.
+    pub fn label(&self) -> String {
+        if self.container.is_empty() { self.to_string() } else { format!("{}.{self}", self.container) }
+    }
 }
 
 impl Display for TableName {

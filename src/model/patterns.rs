@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::ids::stored_as_text;
+use super::ids::{TableName, stored_as_text};
 
 /// `OWNER.TABLE`, where `*` stands for any run of characters and `?` for one. Case is ignored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,12 @@ impl Pattern {
         Self { owner: part(owner), table: part(table) }
     }
 
+    /// One that matches this table. Characters that a pattern cannot hold become wildcards.
+    pub fn of(table: &TableName) -> Self {
+        let [owner, name] = [&table.owner, &table.name].map(|part| part.replace(['.', '%', '\\', ' '], "?"));
+        Self::new(&owner, &name)
+    }
+
     pub fn matches(&self, owner: &str, table: &str) -> bool {
         self.owner.matches(&owner.to_uppercase()) && self.table.matches(&table.to_uppercase())
     }
@@ -46,6 +52,22 @@ impl Pattern {
     /// Owner and table, in upper case.
     pub fn parts(&self) -> [String; 2] {
         [self.owner.to_string(), self.table.to_string()]
+    }
+
+    /// The tables that the patterns match, or all without any. A pattern that matches none is a mistake.
+    pub fn choose<'a>(
+        patterns: &[Self],
+        tables: impl Iterator<Item = &'a TableName>,
+    ) -> Result<Vec<TableName>, String> {
+        let matches = |pattern: &Self, table: &TableName| pattern.matches(&table.owner, &table.name);
+        let is_chosen =
+            |table: &&TableName| patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, table));
+        let mut chosen: Vec<_> = tables.filter(is_chosen).cloned().collect();
+        chosen.sort();
+        match patterns.iter().find(|pattern| !chosen.iter().any(|table| matches(pattern, table))) {
+            Some(pattern) => Err(format!("no captured table matches {pattern}")),
+            None => Ok(chosen),
+        }
     }
 
     pub fn has_wildcard(&self) -> bool {

@@ -139,6 +139,11 @@ impl Position {
         }
     }
 
+    /// Whether just the commits up to this SCN have been delivered.
+    pub fn is_at(&self, scn: Scn) -> bool {
+        self.delivered.scn == scn && self.beyond.is_empty()
+    }
+
     /// Follows a RESETLOGS, after which addresses start again from the first sequence.
     pub fn enter_incarnation(&mut self, resetlogs_scn: Scn) {
         if resetlogs_scn > self.database.resetlogs_scn {

@@ -3,7 +3,8 @@
 use prometheus::core::Collector;
 use prometheus::{Counter, Gauge, GaugeVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
 
-use super::{Report, State};
+use super::{Report, State, TaskProgress};
+use crate::model::TaskKind;
 
 macro_rules! metrics {
     ($($field:ident: $kind:ident $name:literal $([$($label:literal),*])? $help:literal;)*) => {
@@ -33,6 +34,17 @@ metrics! {
     state: GaugeVec "redotap_state" ["state"] "1 for the state that the connector is in";
     lag_seconds: Gauge "redotap_source_lag_seconds" "How far Kafka is behind the database, on the database's clock";
     lag_scn: Gauge "redotap_source_lag_scn" "How far Kafka is behind the database, in SCNs";
+    stage_lag: GaugeVec "redotap_stage_lag_seconds" ["stage"] "The part of the lag that lies in mining, the buffer and Kafka";
+    redo_backlog: Gauge "redotap_redo_backlog_bytes" "Archived redo that has not been mined";
+    redo_headroom: Gauge "redotap_redo_headroom_seconds" "Time until redo that a restart needs is likely to be purged";
+    undo_headroom: Gauge "redotap_undo_headroom_seconds" "UNDO_RETENTION less the lag";
+    tasks: GaugeVec "redotap_tasks" ["kind"] "Loads and repairs that are not finished";
+    task_rows: GaugeVec "redotap_task_rows" ["table", "kind"] "Rows that each has done";
+    task_estimated_rows: GaugeVec "redotap_task_estimated_rows" ["table", "kind"] "Rows that each has in all, by Oracle's statistics";
+    task_seconds_left: GaugeVec "redotap_task_seconds_left" ["table", "kind"] "Time that each still needs at its rate";
+    snapshot_rows: IntCounter "redotap_snapshot_rows_total" "Rows read from tables for loads and repairs";
+    repaired_keys: IntCounterVec "redotap_repaired_keys_total" ["table"] "Corrections published";
+    partial_changes: IntCounterVec "redotap_partial_changes_total" ["table"] "Changes that could not be completed";
     default_edition: GaugeVec "redotap_default_edition_info" ["container", "edition"] "1 for each container's default edition";
     changes: IntCounterVec "redotap_changes_total" ["table", "op"] "Events sent to Kafka";
     kafka_commits: IntCounter "redotap_kafka_commits_total" "Kafka transactions committed";
@@ -75,6 +87,23 @@ impl Metrics {
         for (container, edition) in &report.default_editions {
             self.default_edition.with_label_values(&[container, edition]).set(1.0);
         }
+        self.show_tasks(&report.tasks);
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+
+    fn show_tasks(&self, tasks: &[TaskProgress]) {
+        for kind in TaskKind::ALL {
+            self.tasks
+                .with_label_values(&[kind.to_string()])
+                .set(tasks.iter().filter(|task| task.kind == kind).count() as f64);
+        }
+        let gauges = [&self.task_rows, &self.task_estimated_rows, &self.task_seconds_left];
+        gauges.iter().for_each(|gauge| gauge.reset());
+        for task in tasks {
+            let values = [Some(task.rows as f64), task.estimated_rows.map(|rows| rows as f64), task.seconds_left];
+            for (gauge, value) in gauges.iter().zip(values) {
+                value.inspect(|&value| gauge.with_label_values(&[&task.table, &task.kind.to_string()]).set(value));
+            }
+        }
     }
 }

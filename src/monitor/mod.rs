@@ -2,6 +2,7 @@
 //! and its metric together.
 
 mod metrics;
+mod tasks;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 use metrics::Metrics;
 use prometheus::IntCounter;
 use serde::Serialize;
+pub use tasks::TaskProgress;
 use tracing::{debug, info, warn};
 
 use crate::buffer::Buffer;
@@ -36,6 +38,21 @@ struct Facts {
     /// Everything committed up to this SCN and time is in Kafka.
     published: Option<(Scn, i64)>,
     default_editions: BTreeMap<String, String>,
+    /// The database's time up to which rows have been mined, and handed to Kafka's client.
+    mined_ms: Option<i64>,
+    handed_ms: Option<i64>,
+    /// With when it was measured.
+    reach: Option<(RedoReach, Instant)>,
+    tasks: tasks::Tasks,
+}
+
+/// How much redo is left to mine, and how long what is needed will be kept.
+#[derive(Debug, Clone, Copy)]
+pub struct RedoReach {
+    pub backlog_bytes: u64,
+    /// From the oldest log that is left to the oldest that a restart needs. Unknown until one has been purged.
+    pub headroom_ms: Option<i64>,
+    pub undo_retention_seconds: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -61,6 +78,8 @@ pub struct Report {
     pub default_editions: BTreeMap<String, String>,
     /// As last committed to Kafka.
     pub position: Option<Position>,
+    /// Loads and repairs that are not finished.
+    pub tasks: Vec<TaskProgress>,
 }
 
 impl Monitor {
@@ -85,12 +104,48 @@ impl Monitor {
             database_scn: facts.clock.map(|(clock, _)| clock.scn),
             default_editions: facts.default_editions.clone(),
             position: facts.position.clone(),
+            tasks: facts.tasks.progress(),
         }
     }
 
     /// Prometheus's text format.
     pub fn render(&self) -> String {
-        self.metrics.render(&self.report())
+        let report = self.report();
+        self.measure_lag(&report);
+        self.metrics.render(&report)
+    }
+
+    fn measure_lag(&self, report: &Report) {
+        let (facts, metrics) = (self.facts(), &self.metrics);
+        let now_ms = facts.clock.map(|(clock, read)| clock.utc_ms + read.elapsed().as_millis() as i64);
+        let times = [now_ms, facts.mined_ms, facts.handed_ms, facts.published.map(|(_, time_ms)| time_ms)];
+        let seconds = |ms: Option<i64>| ms.map_or(f64::NAN, |ms| ms.max(0) as f64 / 1000.0);
+        for (stage, pair) in ["mining", "buffer", "kafka"].into_iter().zip(times.windows(2)) {
+            metrics
+                .stage_lag
+                .with_label_values(&[stage])
+                .set(seconds(pair[0].zip(pair[1]).map(|(later, earlier)| later - earlier)));
+        }
+        metrics.redo_backlog.set(facts.reach.map_or(f64::NAN, |(reach, _)| reach.backlog_bytes as f64));
+        // A connector that is held up measures nothing, and its headroom shrinks all the same.
+        metrics.redo_headroom.set(seconds(
+            facts.reach.and_then(|(reach, at)| Some(reach.headroom_ms? - at.elapsed().as_millis() as i64)),
+        ));
+        let undo =
+            facts.reach.zip(report.lag_seconds).map(|((reach, _), lag)| reach.undo_retention_seconds as f64 - lag);
+        metrics.undo_headroom.set(undo.unwrap_or(f64::NAN));
+    }
+
+    pub fn mined_to(&self, time_ms: i64) {
+        self.facts().mined_ms = Some(time_ms);
+    }
+
+    pub fn handed_over(&self, time_ms: i64) {
+        self.facts().handed_ms = Some(time_ms);
+    }
+
+    pub fn redo_reach(&self, reach: RedoReach) {
+        self.facts().reach = Some((reach, Instant::now()));
     }
 
     pub fn streaming(&self, position: &Position, default_editions: &BTreeMap<String, String>) {
@@ -183,9 +238,8 @@ impl Monitor {
     }
 
     /// By `Op`.
-    pub fn change_counters(&self, table: &TableName) -> [IntCounter; 4] {
-        [Op::Create, Op::Update, Op::Delete, Op::Truncate]
-            .map(|op| self.metrics.changes.with_label_values(&[&label(table), op.code()]))
+    pub fn change_counters(&self, table: &TableName) -> [IntCounter; Op::ALL.len()] {
+        Op::ALL.map(|op| self.metrics.changes.with_label_values(&[&table.label(), op.code()]))
     }
 
     pub fn schema_changed(&self, change: &SchemaChange) {
@@ -196,25 +250,21 @@ impl Monitor {
         }
         if change.unlogged_rows {
             let table = change.table.as_ref().map_or(&change.object, |table| &table.name);
-            warn!(%table, scn = %change.scn, "DDL changed rows without row redo; the topic does not show that");
-            self.metrics.unlogged_changes.with_label_values(&[label(table)]).inc();
+
+            self.metrics.unlogged_changes.with_label_values(&[table.label()]).inc();
         }
     }
 
     pub fn omitted_oversize(&self, table: &TableName) {
-        self.metrics.oversize.with_label_values(&[label(table)]).inc();
+        self.metrics.oversize.with_label_values(&[table.label()]).inc();
     }
 
     pub fn skipped_truncate(&self, table: &TableName) {
         warn!(%table, "TRUNCATE skipped; the topic keeps the old rows");
-        self.metrics.skipped_truncates.with_label_values(&[label(table)]).inc();
+        self.metrics.skipped_truncates.with_label_values(&[table.label()]).inc();
     }
 
     fn facts(&self) -> MutexGuard<'_, Facts> {
         self.facts.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn label(table: &TableName) -> String {
-    if table.container.is_empty() { table.to_string() } else { format!("{}.{table}", table.container) }
 }

@@ -165,6 +165,13 @@ impl Database {
     }
 }
 
+pub fn undo_retention_seconds(session: &dyn Session) -> Result<u64> {
+    Ok(session
+        .all("SELECT VALUE FROM V$PARAMETER WHERE NAME = 'undo_retention'", |row| row.number(0))?
+        .pop()
+        .unwrap_or(0))
+}
+
 fn incarnations(session: &dyn Session, current: Scn) -> Result<Vec<Scn>> {
     let sql = "SELECT RESETLOGS_CHANGE# FROM V$DATABASE_INCARNATION WHERE STATUS = 'PARENT' ORDER BY RESETLOGS_CHANGE#";
     let mut incarnations = session.all(sql, |row| row.scn(0))?;

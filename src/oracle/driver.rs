@@ -11,9 +11,6 @@ use super::{Bind, Connect, Record, Session, Sql, classify};
 use crate::config;
 use crate::error::{Error, Result, Stage};
 
-/// Each slot of the array reserves over 20 KiB for `SQL_REDO`, and larger arrays fall out of the cache.
-const FETCH_ROWS: u32 = 500;
-
 /// Most queries return a few rows, and buffers are allocated for each.
 const FETCH_FEW_ROWS: u32 = 64;
 
@@ -56,7 +53,7 @@ impl Session for Connection {
     }
 
     fn query(&self, sql: &Sql, each: &mut dyn FnMut(&Record) -> Result<()>) -> Result<()> {
-        let array_size = if sql.is_bulk { FETCH_ROWS } else { FETCH_FEW_ROWS };
+        let array_size = sql.fetch_rows.unwrap_or(FETCH_FEW_ROWS);
         let mut statement = self.statement(&sql.text).fetch_array_size(array_size).build().map_err(translate)?;
         let mut record = Record::default();
         for row in statement.query_as::<Fetched>(&binds(sql)).map_err(translate)? {

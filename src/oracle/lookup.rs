@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::definitions::{Definitions, Scope};
-use super::{Clock, Connect, Database, Record, Session, Sql, Topology, is_past_undo, quote};
+use super::{Clock, Connect, Database, Record, RowQuery, Rows, Session, Sql, Topology, classify, is_past_undo};
 use crate::error::{Error, Reaction, Result, Stage};
-use crate::model::time::Moment;
-use crate::model::{Cell, Change, Image, Op, Origin, RowId, Scn, Selection, TableName};
-use crate::redo::{MAX_VALUE_BYTES, Shape, from_text, render};
-use crate::schema::{ColumnType, Table};
+use crate::model::{Change, Origin, Scn, Selection, TableName};
+use crate::redo::Shape;
+use crate::schema::Table;
 
 pub struct Lookup {
     connect: Arc<dyn Connect>,
@@ -30,6 +29,11 @@ impl Lookup {
 
     pub fn database(&self) -> &Database {
         &self.database
+    }
+
+    /// One with sessions of its own.
+    pub fn another(&self) -> Self {
+        Self::new(self.connect.clone(), self.database.clone())
     }
 
     /// Runs `ask` in a container. A session that went stale while idle is replaced once.
@@ -67,12 +71,8 @@ impl Lookup {
                 outcome => return Ok(outcome?.pop()),
             };
             let today = read(None)?.pop();
-            let sql =
-                Sql::new("SELECT TO_CHAR(LAST_DDL_TIME) FROM DBA_OBJECTS WHERE OBJECT_TYPE = 'TABLE' AND OWNER = ");
-            let changed = session
-                .all(sql.bind(&*name.owner).then(" AND OBJECT_NAME = ").bind(&*name.name), |row| Ok(row.millis(0)))?;
-            match changed[..] {
-                [changed] if changed - Clock::read(session)?.offset_ms <= time_ms => Ok(today),
+            match last_ddl_ms(session, name)? {
+                Some(changed) if changed <= time_ms => Ok(today),
                 _ => Err(Stage::Schema
                     .stop(format!("it has changed since, and its past cannot be read ({})", unanswered.message()))),
             }
@@ -102,6 +102,27 @@ impl Lookup {
         }
     }
 
+    /// Runs a query of a table as of a moment. If DDL since then may have spoilt the answer or caused the
+    /// error, that is the error.
+    pub fn read_table<T>(
+        &mut self,
+        shape: &Shape,
+        moment: &Origin,
+        read: impl Fn(&dyn Session) -> Result<T>,
+    ) -> Result<T> {
+        self.ask(&shape.table.name.container, |session| match read(session) {
+            Err(error) if error.is_transient() => Err(error),
+            outcome => require_unchanged(session, &shape.table, moment).and(outcome),
+        })
+    }
+
+    /// By the optimizer's statistics, if there are any.
+    pub fn estimated_rows(&mut self, name: &TableName) -> Result<Option<u64>> {
+        let sql = Sql::new("SELECT NUM_ROWS FROM DBA_TABLES WHERE OWNER = ").bind(&*name.owner);
+        let sql = sql.then(" AND TABLE_NAME = ").bind(&*name.name);
+        self.ask(&name.container, |session| Ok(session.all(sql.clone(), |row| Ok(row.optional(0)))?.pop().flatten()))
+    }
+
     pub fn editions(&mut self, container: &str) -> Result<Editions> {
         self.ask(container, |session| {
             let default = session
@@ -112,106 +133,36 @@ impl Lookup {
     }
 
     /// Reads `columns` of the rows that these changes began from, as committed at an SCN. Rows are found
-    /// by key, or by ROWID in a table without one, and come back as the new image of a change.
-    pub fn rows_at(&mut self, shape: &Shape, columns: &[usize], changes: &[&Change], scn: Scn) -> Result<Vec<Change>> {
-        let name = &shape.table.name;
-        let selected = columns.iter().map(|&at| select_item(&quote(&shape.column(at).name), &shape.column(at).kind));
-        let row_id = if shape.table.index_organized { "NULL" } else { "ROWIDTOCHAR(ROWID)" };
-        let sql = Sql::new(format!("SELECT {row_id}, "))
-            .each(selected, ", ", |sql, item| sql.then(&item))
-            .then(&format!(" FROM {}.{} AS OF SCN ", quote(&name.owner), quote(&name.name)))
-            .bind(scn);
-        // Lists of a few fixed lengths keep Oracle from parsing a statement for each length.
-        let padded = changes.iter().cycle().take(changes.len().next_power_of_two());
-        let sql = match &shape.key[..] {
-            [] => sql
-                .then(" WHERE ROWID IN (")
-                .each(padded, ", ", |sql, change| sql.bind(change.origin.row_id.to_string())),
-            key => sql
-                .then(" WHERE (")
-                .each(key, ", ", |sql, &at| sql.then(&quote(&shape.column(at).name)))
-                .then(") IN (")
-                .each(padded, ", ", |sql, change| {
-                    sql.then("(").each(key, ", ", |sql, &at| bind_value(sql, shape, change.old(), at)).then(")")
-                }),
-        };
-        let sql = sql.then(")");
-        self.ask(&name.container, |session| session.all(sql.clone(), |record| read_row(record, shape, columns)))
+    /// by key, or by ROWID in a table without one.
+    pub fn rows_at(&mut self, shape: &Shape, columns: &[usize], changes: &[&Change], scn: Scn) -> Result<Rows> {
+        let wanted: Vec<_> = changes.iter().map(|change| (change.old(), change.origin.row_id)).collect();
+        self.ask(&shape.table.name.container, |session| RowQuery { shape, columns, scn }.find(session, &wanted))
     }
+}
+
+/// A query of the past goes by today's names, which may have come to mean another table or column.
+pub fn require_unchanged(session: &dyn Session, table: &Table, moment: &Origin) -> Result<()> {
+    let name = &table.name;
+    if last_ddl_ms(session, name)?.is_some_and(|changed| changed + 1000 <= moment.time_ms) {
+        return Ok(());
+    }
+    let today = Definitions { session, container: &name.container, scope: Scope::One(name), as_of: None }.read()?;
+    let is_same = |today: &Table| {
+        let names = |table: &Table| Vec::from_iter(table.stored().map(|(_, column)| column.name.clone()));
+        today.objects.first() == table.objects.first() && names(today).starts_with(&names(table))
+    };
+    if today.iter().any(is_same) { Ok(()) } else { Err(classify("ORA-01466: the table's definition has changed")) }
+}
+
+/// The second in which DDL last touched a table, or `None` if there is no such table.
+fn last_ddl_ms(session: &dyn Session, name: &TableName) -> Result<Option<i64>> {
+    let sql = Sql::new("SELECT TO_CHAR(LAST_DDL_TIME) FROM DBA_OBJECTS WHERE OBJECT_TYPE = 'TABLE' AND OWNER = ");
+    let sql = sql.bind(&*name.owner).then(" AND OBJECT_NAME = ").bind(&*name.name);
+    let offset_ms = Clock::read(session)?.offset_ms;
+    Ok(session.all(sql, |row| Ok(row.millis(0) - offset_ms))?.pop())
 }
 
 /// The past is gone, or the user may not ask for it.
 fn is_unanswerable(error: &Error) -> bool {
     is_past_undo(error) || matches!(error.ora(), Some(942 | 1031 | 41900))
-}
-
-/// An empty LOB is fetched as NULL, so a second item tells the two apart.
-fn select_item(name: &str, kind: &ColumnType) -> String {
-    let is_null = format!("CASE WHEN {name} IS NULL THEN 1 END");
-    match kind {
-        ColumnType::Xml => format!("XMLSERIALIZE(CONTENT {name} AS CLOB), {is_null}"),
-        kind if kind.is_large() => format!("{name}, {is_null}"),
-        ColumnType::Decimal { .. }
-        | ColumnType::Text { .. }
-        | ColumnType::Raw(_)
-        | ColumnType::Long
-        | ColumnType::LongRaw => name.into(),
-        // The driver fetches a FLOAT of low precision as a binary number; arithmetic makes it a NUMBER.
-        ColumnType::Number => format!("{name} + 0"),
-        ColumnType::RowId => format!("ROWIDTOCHAR({name})"),
-        _ => format!("TO_CHAR({name})"),
-    }
-}
-
-fn read_row(record: &Record, shape: &Shape, columns: &[usize]) -> Result<Change> {
-    let mut row = Change::default();
-    row.reset(
-        Op::Create,
-        Origin { row_id: RowId::parse(record.bytes(0)), ..Origin::default() },
-        shape.table.columns.len(),
-    );
-    let mut item = 1;
-    for &at in columns {
-        let (column, value, start) = (shape.column(at), record.bytes(item), row.bytes.len());
-        item += 1 + usize::from(column.kind.is_large());
-        let is_null = if column.kind.is_large() { record.is(item - 1, "1") } else { value.is_empty() };
-        row.after[at] = match () {
-            () if is_null => Cell::Null,
-            () if value.len() > MAX_VALUE_BYTES => Cell::Oversize,
-            () if column.kind.is_binary() => row.store(value),
-            () => from_text(&column.kind, value, &mut row.bytes).map(|()| row.cell_from(start)).ok_or_else(|| {
-                Stage::Oracle.stop(format!("the value of column {} cannot be read as {}", column.name, column.kind))
-            })?,
-        };
-    }
-    Ok(row)
-}
-
-/// Binds a value as text, inside the call that gives it the column's type.
-fn bind_value(sql: Sql, shape: &Shape, image: Image, at: usize) -> Sql {
-    let kind = &shape.column(at).kind;
-    let mut text = image.value(at).map(|value| render(kind, value).into_owned()).unwrap_or_default();
-    let function = match kind {
-        ColumnType::Number | ColumnType::Decimal { .. } => "TO_NUMBER",
-        ColumnType::BinaryFloat => "TO_BINARY_FLOAT",
-        ColumnType::BinaryDouble => "TO_BINARY_DOUBLE",
-        ColumnType::Date => "TO_DATE",
-        ColumnType::Timestamp(_) => "TO_TIMESTAMP",
-        ColumnType::TimestampTz(_) | ColumnType::TimestampLtz(_) => "TO_TIMESTAMP_TZ",
-        ColumnType::IntervalYm => "TO_YMINTERVAL",
-        ColumnType::IntervalDs => "TO_DSINTERVAL",
-        ColumnType::Raw(_) => "HEXTORAW",
-        ColumnType::Text { national: true, .. } => "TO_NCHAR",
-        _ => return sql.bind(text),
-    };
-    if let Some((moment, zone)) = Moment::parse(text.as_bytes()).filter(|_| function != "TO_NCHAR") {
-        let seconds = Moment { nanosecond: 0, ..moment }.to_string().replace('T', " ");
-        let zone = String::from_utf8_lossy(zone).replace('Z', "+00:00");
-        text = if *kind == ColumnType::Date {
-            seconds
-        } else {
-            format!("{seconds}.{:09} {zone}", moment.nanosecond).trim_end().into()
-        };
-    }
-    sql.then(function).then("(").bind(text).then(")")
 }

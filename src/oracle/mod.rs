@@ -5,12 +5,14 @@ mod definitions;
 mod driver;
 mod errors;
 mod lookup;
+mod rows;
 mod session;
 mod sql;
 
-pub use database::{Clock, Database, Topology};
+pub use database::{Clock, Database, Topology, undo_retention_seconds};
 pub use driver::Driver;
 pub use errors::{classify, is_past_undo};
-pub use lookup::Lookup;
+pub use lookup::{Lookup, require_unchanged};
+pub use rows::{KeyRange, RowQuery, Rows};
 pub use session::{Bind, Connect, Record, Session};
 pub use sql::{Sql, quote};

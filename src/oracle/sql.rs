@@ -12,8 +12,8 @@ const MAX_LIST: usize = 1000;
 pub struct Sql {
     pub text: String,
     pub binds: Vec<Bind>,
-    /// Many rows are expected, so it pays to fetch many at a time.
-    pub is_bulk: bool,
+    /// How many rows to fetch at a time, where the default does not suit.
+    pub fetch_rows: Option<u32>,
 }
 
 /// An Oracle name cannot hold a double quote, so one that does simply fails to resolve.
@@ -26,8 +26,9 @@ impl Sql {
         Self { text: text.into(), ..Self::default() }
     }
 
+    /// Many rows are expected. Each slot reserves over 20 KiB for `SQL_REDO`, and more would fall out of the cache.
     pub fn bulk(self) -> Self {
-        Self { is_bulk: true, ..self }
+        Self { fetch_rows: Some(500), ..self }
     }
 
     pub fn then(mut self, text: &str) -> Self {

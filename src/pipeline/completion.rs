@@ -30,6 +30,8 @@ const LOB_ROW_BYTES: usize = BATCH_BYTES / 8;
 pub struct Completion<'a> {
     commit_scn: Scn,
     monitor: &'a Monitor,
+    /// Whether a change that cannot be completed goes on as partial, or stops everything.
+    allows_partial: bool,
     /// By key: the rows that this transaction has changed, as they now are.
     changed: Scratch,
     batch: Vec<(Arc<Shape>, Change)>,
@@ -71,8 +73,8 @@ fn lacks_old(shape: &Shape, change: &Change, at: usize) -> bool {
 }
 
 impl<'a> Completion<'a> {
-    pub fn new(commit_scn: Scn, dir: &Path, monitor: &'a Monitor) -> Self {
-        Self { commit_scn, monitor, changed: Scratch::new(dir), batch: vec![], batch_bytes: 0 }
+    pub fn new(commit_scn: Scn, allows_partial: bool, dir: &Path, monitor: &'a Monitor) -> Self {
+        Self { commit_scn, monitor, allows_partial, changed: Scratch::new(dir), batch: vec![], batch_bytes: 0 }
     }
 
     /// Takes the next change. Completed changes go to `give` in order, a batch at a time.
@@ -149,15 +151,23 @@ impl<'a> Completion<'a> {
                 }
             };
             let columns: Vec<_> = shape.table.stored().map(|(at, _)| at).filter(|&at| is_wanted(at)).collect();
-            let rows = lookup.rows_at(shape, &columns, &changes, self.commit_scn.previous()).map_err(|error| {
-                locate(
-                    if is_past_undo(&error) { incomplete(error.message()) } else { error },
-                    shape,
-                    &changes[0].origin,
-                )
-            })?;
-            self.monitor.rows_looked_up(rows.len());
-            committed.extend(rows.into_iter().map(|row| (row_identity(shape, &row, row.new_row()), row)));
+            let rows = match lookup.rows_at(shape, &columns, &changes, self.commit_scn.previous()) {
+                Ok(rows) => rows,
+                // The table or a column may also have been dropped or renamed since.
+                Err(error) if is_past_undo(&error) || matches!(error.ora(), Some(904 | 942)) => {
+                    if self.allows_partial {
+                        continue;
+                    }
+                    return Err(locate(incomplete(error.message()), shape, &changes[0].origin));
+                }
+                Err(error) => return Err(locate(error, shape, &changes[0].origin)),
+            };
+            self.monitor.rows_looked_up(rows.iter().len());
+            for (image, row_id) in rows.iter() {
+                let mut row = Change::holding(image, 0..image.cells.len());
+                row.origin.row_id = row_id;
+                committed.insert(row_identity(shape, &row, row.new_row()), row);
+            }
         }
         Ok(committed)
     }
@@ -180,14 +190,15 @@ impl<'a> Completion<'a> {
             if let Some(base) =
                 own.as_ref().map(|own| &own.row).or(committed.get(&key)).filter(|_| is_incomplete(shape, change))
             {
-                fill(shape, change, base.new_row())?;
+                fill(shape, change, base.new_row())
+                    .or_else(|error| if self.allows_partial { Ok(()) } else { Err(error) })?;
             }
         }
-        if is_incomplete(shape, change) {
-            Err(incomplete("neither the redo nor the table shows its values at that moment"))
-        } else {
-            Ok(is_newcomer)
+        change.is_partial = is_incomplete(shape, change);
+        if change.is_partial && !self.allows_partial {
+            return Err(incomplete("neither the redo nor the table shows its values at that moment"));
         }
+        Ok(is_newcomer)
     }
 
     fn holders(&self, shape: &Shape, change: &Change) -> Result<Vec<Holder>> {
@@ -198,8 +209,7 @@ impl<'a> Completion<'a> {
         if shape.key.is_empty() && !change.origin.row_id.is_real() {
             return Ok(());
         }
-        let mut row = Change { origin: change.origin, ..Change::default() };
-        row.after = (0..change.after.len()).map(|at| row.copy(change.new_row(), at)).collect();
+        let row = Change { origin: change.origin, ..Change::holding(change.new_row(), 0..change.after.len()) };
         let key = row_identity(shape, change, change.new_row());
         let mut holders: Vec<Holder> = self.changed.get(&key)?.unwrap_or_default();
         holders.push(Holder { is_newcomer, row });
@@ -223,11 +233,13 @@ fn row_identity(shape: &Shape, change: &Change, image: Image) -> Vec<u8> {
 }
 
 fn fill(shape: &Shape, change: &mut Change, base: Image) -> Result<()> {
-    for (at, column) in shape.table.stored().filter(|&(at, _)| at < base.cells.len()) {
-        // Stored bytes may give a region's offset differently, but nothing else can differ.
-        if change.old().contradicts(&base, at) && !matches!(column.kind, ColumnType::TimestampTz(_)) {
-            return Err(incomplete(&format!("the table and the redo disagree on the old value of {}", column.name)));
-        }
+    let columns = || shape.table.stored().filter(|&(at, _)| at < base.cells.len());
+    // Stored bytes may give a region's offset differently, but nothing else can differ.
+    let mut comparable = columns().filter(|(_, column)| !matches!(column.kind, ColumnType::TimestampTz(_)));
+    if let Some((_, column)) = comparable.find(|&(at, _)| change.old().contradicts(&base, at)) {
+        return Err(incomplete(&format!("the table and the redo disagree on the old value of {}", column.name)));
+    }
+    for (at, _) in columns() {
         let lacks_old = lacks_old(shape, change, at);
         if lacks_old || change.after[at] == Cell::Missing {
             let cell = change.copy(base, at);
@@ -246,5 +258,5 @@ fn fill(shape: &Shape, change: &mut Change, base: Image) -> Result<()> {
 fn incomplete(cause: &str) -> Error {
     Stage::Oracle
         .stop(format!("a change lacks columns, and they cannot be read back: {cause}"))
-        .with_remedy("Set `capture.row_images = \"logged\"` to get past it. Logging all columns or raising UNDO_RETENTION prevents it")
+        .with_remedy("Set `capture.incomplete = \"repair\"` to get past it. Logging all columns or raising UNDO_RETENTION prevents it")
 }

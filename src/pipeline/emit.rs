@@ -31,6 +31,7 @@ pub struct Emitter<'a, O> {
     pub output: &'a mut O,
     pub monitor: &'a Monitor,
     pub completes_rows: bool,
+    pub allows_partial: bool,
 }
 
 enum Need {
@@ -71,7 +72,8 @@ impl<O: Output> Emitter<'_, O> {
     fn pass(&mut self, completes: bool, plan: Option<&Plan>, delivered: &mut u64) -> Result<Option<Need>> {
         let order = plan.map(|plan| KeyOrder::new(plan, self.spill.dir()));
         let mut gate = Gate { output: self.output, order, statements: 0, events: 0, delivered, last: None };
-        let mut completion = completes.then(|| Completion::new(self.commit.origin.scn, self.spill.dir(), self.monitor));
+        let mut completion = completes
+            .then(|| Completion::new(self.commit.origin.scn, self.allows_partial, self.spill.dir(), self.monitor));
         let mut need = None;
         read(self.commit, self.statements, self.tables, self.spill, self.workspace, |tables, shape, change| {
             need = match &mut completion {

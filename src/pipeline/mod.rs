@@ -13,13 +13,13 @@ use tables::Tables;
 use tracing::warn;
 
 use crate::buffer::{Buffer, Transaction, TransactionId};
-use crate::config::{Config, RowImages};
+use crate::config::{Config, Incomplete, RowImages};
 use crate::error::{Error, Result, Stage};
-use crate::model::{Commit, Progress, Scn, Selection};
+use crate::model::{Commit, Progress, Scn, Selection, TableName};
 use crate::monitor::Monitor;
 use crate::oracle::Lookup;
 use crate::output::Output;
-use crate::redo::{Batch, RedoRow, code, status};
+use crate::redo::{Batch, RedoRow, Shape, code, status};
 use crate::schema::{Catalog, Ddl};
 
 type Row<'a> = RedoRow<&'a [u8]>;
@@ -30,6 +30,7 @@ pub struct Pipeline<O> {
     tables: Tables,
     containers: Vec<String>,
     completes_rows: bool,
+    allows_partial: bool,
     monitor: Arc<Monitor>,
     workspace: emit::Workspace,
     /// Row changes handed to the output.
@@ -50,6 +51,7 @@ impl<O: Output> Pipeline<O> {
             output,
             buffer: Buffer::new(config.buffer.memory.as_u64() as usize, config.buffer.spill_dir.clone()),
             completes_rows: lookup.is_some() && config.capture.row_images == RowImages::Full,
+            allows_partial: config.capture.incomplete == Incomplete::Repair,
             tables: Tables::new(catalog, selection, lookup, config.clone()),
             containers: vec![],
             monitor,
@@ -69,8 +71,18 @@ impl<O: Output> Pipeline<O> {
         self.output.end(None)
     }
 
-    pub fn catalog(&self) -> &Catalog {
-        &self.tables.catalog
+    /// The captured tables that exist now.
+    pub fn table_names(&self) -> impl Iterator<Item = &TableName> {
+        self.tables.catalog.captured(&self.tables.selection)
+    }
+
+    /// The table as it is at the SCN that the pipeline has reached, unless its capture begins later.
+    pub fn shape_at(&mut self, name: &TableName, scn: Scn) -> Result<Option<Arc<Shape>>> {
+        let catalog = &self.tables.catalog;
+        let Some(table) = catalog.find(name).filter(|&table| !catalog.predates_capture(table, scn.next())) else {
+            return Ok(None);
+        };
+        Ok(self.tables.shape(table, scn)?.cloned())
     }
 
     #[inline]
@@ -209,6 +221,14 @@ impl<O: Output> Pipeline<O> {
         }
         transaction.fault.take().map_or(Ok(()), Err)?;
         let delivered = match progress {
+            // Only a truncation is cut before it counts as an event.
+            Progress::Part(0) => {
+                transaction
+                    .ddl
+                    .iter()
+                    .try_for_each(|ddl| self.tables.resume_truncation(ddl, commit, &mut self.output))?;
+                0
+            }
             Progress::Part(events) => events,
             _ => {
                 for ddl in &transaction.ddl {
@@ -230,6 +250,7 @@ impl<O: Output> Pipeline<O> {
             output: &mut self.output,
             monitor: &self.monitor,
             completes_rows: self.completes_rows,
+            allows_partial: self.allows_partial,
         };
         self.events += emitter.emit(delivered)?;
         self.output.end(Some(commit))

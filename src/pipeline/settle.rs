@@ -27,20 +27,30 @@ impl Tables {
         for interpretation in interpret(ddl, commit.origin.scn, &self.catalog, &self.selection) {
             let Some(change) = self.settle(interpretation, commit)? else { continue };
             self.record(&change, output)?;
-            if let Some(table) =
-                self.catalog.find(&change.object).filter(|_| with_events && change.kind == ChangeKind::Truncate)
-                && let Some(shape) = self.shape(table, Scn::MAX)?
-            {
-                output
-                    .event(
-                        shape,
-                        &Event { op: Op::Truncate, origin: &ddl.origin, before: None, after: None, counterpart: None },
-                    )
-                    .map_err(|error| locate(error, shape, &ddl.origin))?;
-                events += 1;
+            if with_events {
+                events += self.truncate(&change, ddl, output)?;
             }
         }
         Ok(events)
+    }
+
+    /// Gives the output a truncation again, which it had begun to publish key by key.
+    pub fn resume_truncation(&mut self, ddl: &Ddl, commit: &Commit, output: &mut impl Output) -> Result<()> {
+        for interpretation in interpret(ddl, commit.origin.scn, &self.catalog, &self.selection) {
+            let (Interpretation::Understood(change) | Interpretation::Unsettled { change, .. }) = interpretation;
+            self.truncate(&change, ddl, output)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the output the event of a change that is a truncation, and returns how many that were.
+    fn truncate(&mut self, change: &SchemaChange, ddl: &Ddl, output: &mut impl Output) -> Result<u64> {
+        let Some(table) = self.catalog.find(&change.object).filter(|_| change.kind == ChangeKind::Truncate) else {
+            return Ok(0);
+        };
+        let Some(shape) = self.shape(table, Scn::MAX)? else { return Ok(0) };
+        let event = Event::about(Op::Truncate, &ddl.origin, None);
+        output.event(shape, &event).map(|()| 1).map_err(|error| locate(error, shape, &ddl.origin))
     }
 
     fn settle(&mut self, interpretation: Interpretation, commit: &Commit) -> Result<Option<SchemaChange>> {

@@ -6,6 +6,7 @@ mod edit;
 mod grouping;
 mod literal;
 mod lob;
+mod order;
 mod raw;
 mod row;
 mod scanner;

@@ -1,5 +1,7 @@
 //! Oracle's stored byte formats, which LogMiner shows when it does not know a table's version.
 
+use std::borrow::Cow;
+
 use encoding_rs::Encoding;
 
 use super::literal::{append_hex, append_utf16_unit, write_day_to_second, write_decimal, write_year_to_month};
@@ -34,6 +36,17 @@ impl Locale {
     pub fn new(database_charset: &str, national_charset: &str, zone: &str) -> Self {
         let zone = if matches!(zone, "UTC" | "GMT") { Some(0) } else { time::parse_offset(zone.as_bytes()) };
         Self { database: Charset::named(database_charset), national: Charset::named(national_charset), zone }
+    }
+
+    /// Text as the database stores it, which is what it sorts by.
+    pub fn encode_text<'a>(&self, text: &'a [u8], national: bool) -> Cow<'a, [u8]> {
+        match if national { self.national } else { self.database } {
+            Some(Charset::Utf16) => String::from_utf8_lossy(text).encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Some(Charset::Web(encoding)) if !text.is_ascii() => {
+                encoding.encode(&String::from_utf8_lossy(text)).0.into_owned().into()
+            }
+            _ => text.into(),
+        }
     }
 
     pub fn decode_text(&self, bytes: &[u8], national: bool, out: &mut Vec<u8>) -> Option<()> {

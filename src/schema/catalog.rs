@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{ChangeKind, SchemaChange, Table};
-use crate::model::{Scn, TableName};
+use crate::model::{Scn, Selection, TableName};
 
 /// A table through all its versions and names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -91,6 +91,10 @@ impl Catalog {
     /// The tables that exist now, in no order.
     pub fn live(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.by_name.values().filter_map(|&table| self.version(table, Scn::MAX))
+    }
+
+    pub fn captured<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a TableName> {
+        self.live().map(|table| &table.name).filter(|name| selection.captures(&name.owner, &name.name))
     }
 
     /// The table that was dropped last under this name, or lies in the bin under it.

@@ -221,7 +221,9 @@ impl Process {
         self.wait_for_report("the connector has caught up", |report| {
             let scn = report["database_scn"].as_str().map(|scn| scn.parse::<u64>().unwrap());
             let known = scn.zip(report["lag_scn"].as_u64());
-            report["state"] == "streaming" && known.is_some_and(|(now, lag)| now - lag >= target)
+            report["state"] == "streaming"
+                && report["tasks"] == serde_json::json!([])
+                && known.is_some_and(|(now, lag)| now - lag >= target)
         });
     }
 

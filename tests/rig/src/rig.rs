@@ -153,13 +153,14 @@ impl Rig {
         self.join().expect_err("the connector stops with an error")
     }
 
-    /// Waits until everything committed so far is in Kafka.
+    /// Waits until everything committed so far is in Kafka, and no load or repair is left.
     #[track_caller]
     pub fn catch_up(&mut self) {
         let target = self.db.current_scn();
         self.wait_until("the connector has caught up", |rig| {
             let report = rig.running().monitor.report();
             report.state == State::Streaming
+                && report.tasks.is_empty()
                 && report.database_scn.zip(report.lag_scn).is_some_and(|(now, lag)| now.0 - lag >= target)
         });
     }

@@ -1,18 +1,22 @@
 //! The running connector: takes over the topics, streams, and starts over from the stored position
 //! after any fault that passes. A fault and a crash thus take the same way back.
 
-use std::sync::Arc;
-use std::time::Instant;
+mod stream;
 
-use crossbeam_channel::{Receiver, select_biased};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender};
 use tracing::{debug, info};
 
-use crate::capture::{Baseline, Delivery, Miner, Start, ensure_build};
+use self::stream::{Request, Stream};
+use crate::capture::{Baseline, Miner, Start, ensure_build};
 use crate::check;
 use crate::config::Config;
 use crate::error::{Result, Stage};
 use crate::kafka::{InternalTopics, Publisher, Sink, State};
-use crate::model::{Cursor, Position, Scn};
+use crate::model::{Cursor, Pattern, Position, Scn, TableName, TaskKind};
 use crate::monitor::Monitor;
 use crate::oracle::{Connect, Database, Lookup, Session};
 use crate::output::Output;
@@ -20,9 +24,10 @@ use crate::pipeline::Pipeline;
 use crate::registry::{BuiltIn, Registry};
 use crate::schema::Catalog;
 use crate::shutdown::{self, Shutdown};
+use crate::snapshot::{Verifier, Worker};
 
-/// Editions are polled once in so many poll intervals.
-const EDITION_POLL_FACTOR: u32 = 200;
+/// How long a request waits for the stream to take it.
+const REQUEST_PATIENCE: Duration = Duration::from_secs(20);
 
 pub type SinkFactory = Box<dyn Fn() -> Result<Box<dyn Sink>> + Send + Sync>;
 
@@ -32,6 +37,7 @@ pub struct Connector {
     pub built_in: Arc<BuiltIn>,
     oracle: Arc<dyn Connect>,
     kafka: SinkFactory,
+    requests: (Sender<Request>, Receiver<Request>),
 }
 
 /// Where an operator puts the position.
@@ -51,7 +57,14 @@ struct Source {
 
 impl Connector {
     pub fn new(config: Config, oracle: Arc<dyn Connect>, kafka: SinkFactory) -> Self {
-        Self { config, monitor: Arc::default(), built_in: Arc::default(), oracle, kafka }
+        Self {
+            config,
+            monitor: Arc::default(),
+            built_in: Arc::default(),
+            oracle,
+            kafka,
+            requests: crossbeam_channel::bounded(0),
+        }
     }
 
     /// Returns when told to, or at a fault that needs a person.
@@ -92,12 +105,15 @@ impl Connector {
             *is_checked = true;
         }
         let mut source = self.source()?;
+        if shutdown.is_requested() {
+            return Ok(());
+        }
         let (mut publisher, state) = self.take_over(shutdown)?;
         state.check_complete(&InternalTopics::of(&self.config.kafka))?;
         let (stored, mut catalog) = (state.checkpoint.map(|checkpoint| checkpoint.position), state.catalog);
         let position = match stored {
             Some(stored) => self.resume(stored, &mut source, &mut catalog, &mut publisher)?,
-            None => self.begin(None, &mut source, &mut catalog, &mut publisher)?,
+            None => self.begin(self.config.capture.start_scn.map(Scn), &mut source, &mut catalog, &mut publisher)?,
         };
         self.monitor.streaming(&position, catalog.default_editions());
 
@@ -109,6 +125,7 @@ impl Connector {
         let (_stops_miner, stop) = Shutdown::new();
         let deliveries = Miner::spawn(self.oracle.clone(), &self.config, start, self.monitor.clone(), stop);
         drop(source.session);
+        let worker = Worker::new(&source.lookup, &self.config, self.monitor.clone());
         let mut pipeline = Pipeline::new(
             publisher,
             catalog,
@@ -117,7 +134,7 @@ impl Connector {
             &self.config,
             self.monitor.clone(),
         );
-        match self.stream(&mut pipeline, &deliveries, position.restart_scn, shutdown) {
+        match Stream::new(self, &mut pipeline, worker).run(&deliveries, shutdown) {
             Ok(()) => pipeline.output.commit().inspect(|()| info!("stopped; the position is committed")),
             Err(error) => {
                 pipeline.output.salvage(&error).unwrap_or_else(|later| debug!("nothing more was committed: {later}"));
@@ -126,48 +143,18 @@ impl Connector {
         }
     }
 
-    fn stream(
-        &self,
-        pipeline: &mut Pipeline<Publisher>,
-        deliveries: &Receiver<Result<Delivery>>,
-        mut restart_scn: Scn,
-        shutdown: &Shutdown,
-    ) -> Result<()> {
-        let mut last_edition_poll: Option<Instant> = None;
-        loop {
-            let wait = pipeline.output.due().saturating_duration_since(Instant::now());
-            let delivery = select_biased! {
-                recv(shutdown.channel()) -> _ => return Ok(()),
-                recv(deliveries) -> delivery => Some(delivery.map_err(|_| Stage::Oracle.stop("the mining thread has died"))??),
-                default(wait) => None,
-            };
-            let mut is_idle = false;
-            if let Some(delivery) = delivery {
-                pipeline.output.enter_incarnation(delivery.resetlogs_scn);
-                pipeline.process(&delivery.rows, delivery.window_start)?;
-                if let Some(end) = delivery.end {
-                    restart_scn =
-                        pipeline.buffer.oldest_restart().unwrap_or(Scn::MAX).min(end.next_start).max(restart_scn);
-                    pipeline.output.pass(end.scn, end.time_ms, restart_scn);
-                    self.monitor.buffer(&pipeline.buffer);
-                    is_idle = end.is_tail;
-                    // Polling only at the tail keeps what it finds in order with what the redo shows.
-                    if is_idle
-                        && last_edition_poll
-                            .is_none_or(|last| last.elapsed() > self.config.oracle.poll_interval * EDITION_POLL_FACTOR)
-                    {
-                        pipeline.poll_editions(end.scn, end.time_ms)?;
-                        last_edition_poll = Some(Instant::now());
-                    }
-                }
-            }
-            if is_idle && pipeline.output.has_uncommitted() && deliveries.is_empty()
-                || pipeline.output.due() <= Instant::now()
-            {
-                pipeline.output.commit()?;
-                self.monitor.buffer(&pipeline.buffer);
-            }
-        }
+    /// Has the running connector reload or repair the tables that match. When this returns them, their tasks
+    /// are stored.
+    pub fn request(&self, kind: TaskKind, patterns: Vec<Pattern>) -> Result<Vec<TableName>> {
+        let (reply, answer) = crossbeam_channel::bounded(1);
+        let is_taken = self.requests.0.send_timeout(Request { kind, patterns, reply }, REQUEST_PATIENCE).is_ok();
+        let unanswered = || Err(Stage::Output.retry("the connector is busy or not streaming; try again"));
+        is_taken.then(|| answer.recv().ok()).flatten().unwrap_or_else(unanswered)
+    }
+
+    /// It works whether or not this connector is the one that runs.
+    pub fn verifier(&self) -> Result<Verifier> {
+        Verifier::new(&self.config, (self.kafka)()?, self.source()?.lookup)
     }
 
     /// Moves the stored position. A running connector is fenced by this, and must be started again.
@@ -250,8 +237,7 @@ impl Connector {
         let mut position = Position { selection: self.config.selection(), ..stored.clone() };
         position.database.containers = database.identity.containers.clone();
         if position == stored {
-            publisher.resume(position.clone());
-            return Ok(position);
+            return self.publish_start(position, None, catalog, publisher);
         }
         let mut baseline = Baseline::now(&*source.session, &mut source.lookup, &position.selection)?;
         baseline.tables.retain(|table| {
@@ -272,11 +258,21 @@ impl Connector {
     ) -> Result<Position> {
         publisher.resume(position.clone());
         if let Some(baseline) = baseline {
-            info!(tables = baseline.tables.len(), scn = %baseline.scn, "capture begins; rows that exist already are not loaded");
+            info!(tables = baseline.tables.len(), scn = %baseline.scn, "capture begins");
             for change in baseline.changes() {
                 catalog.apply(&change);
                 publisher.schema_change(&change)?;
                 publisher.end(None)?;
+                if self.config.loads_rows() {
+                    publisher.plan_sync(&change.object);
+                }
+            }
+        }
+        let captured: BTreeSet<_> = catalog.captured(&position.selection).collect();
+        publisher.remove_tasks(|task| !captured.contains(&task.table));
+        for table in captured.into_iter().filter(|_| self.config.loads_rows()) {
+            if publisher.has_new_topic(table) {
+                publisher.plan(table, TaskKind::Load);
             }
         }
         publisher.commit().map(|()| position)

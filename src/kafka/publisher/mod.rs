@@ -6,6 +6,10 @@
 //! nothing in the Kafka transaction, and those before it can still be committed. One that outgrows the
 //! staging area gets a Kafka transaction to itself, and is split only if it outgrows that as well.
 
+mod events;
+mod rows;
+mod tasks;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,15 +18,13 @@ use foldhash::HashMap;
 use super::routes::{Route, Router};
 use super::staging::{Staged, Staging};
 use super::{Checkpoint, HistoryRecord, InternalTopics, Message, Sink, State, Stored};
-use crate::config::{Config, Oversize, Truncate};
+use crate::config::Config;
 use crate::envelope::{self, Context};
 use crate::error::{Error, Reaction, Result, Stage};
-use crate::model::{Cell, Commit, Event, Op, Position, Progress, Scn};
+use crate::model::{Commit, Identity, Position, Scn};
 use crate::monitor::Monitor;
-use crate::output::Output;
 use crate::redo::Shape;
 use crate::registry::Registry;
-use crate::schema::SchemaChange;
 use crate::shutdown::Shutdown;
 
 const STAGING_BYTES: usize = 1 << 20;
@@ -35,8 +37,8 @@ pub struct Publisher {
     sink: Box<dyn Sink>,
     router: Router,
     routes: Vec<Route>,
-    /// By the address of a shape, which its route keeps alive.
-    route_of: HashMap<usize, usize>,
+    /// By the address of a shape, which its route keeps alive, and whether the route is for partial changes.
+    route_of: HashMap<(usize, bool), usize>,
     topics: InternalTopics,
     /// Schema ids of the checkpoint and the history.
     ids: [i32; 2],
@@ -46,13 +48,14 @@ pub struct Publisher {
     /// Where this run began. A replay has no position, and stores none.
     resumed: Option<Position>,
     checkpoint: Checkpoint,
-    /// The database's time up to which everything has been sent.
-    through_ms: i64,
     last_commit: Instant,
     open: Option<OpenTransaction>,
 
     current: Commit,
     context: Context,
+    /// For events that come from reading a table or a topic.
+    reading: Context,
+    sorted_key: Vec<u8>,
     staging: Staging,
     /// Part of the current Oracle transaction is in the open Kafka transaction.
     is_streaming: bool,
@@ -82,6 +85,8 @@ impl Publisher {
         let next_event = state.checkpoint.as_ref().map_or_else(now_micros, |checkpoint| checkpoint.next_event);
         let checkpoint = Checkpoint {
             position: Position::default(),
+            time_ms: 0,
+            tasks: state.checkpoint.as_ref().map(|checkpoint| checkpoint.tasks.clone()).unwrap_or_default(),
             history_records: state.history_records,
             next_event,
             registry: registry.name(),
@@ -89,13 +94,7 @@ impl Publisher {
         let bindings = std::mem::take(&mut state.bindings);
         Ok(Self {
             sink,
-            router: Router {
-                config: config.clone(),
-                registry,
-                bindings,
-                database: String::new(),
-                has_several_containers: false,
-            },
+            router: Router { config: config.clone(), registry, bindings, database: Identity::default() },
             routes: vec![],
             route_of: HashMap::default(),
             topics,
@@ -104,19 +103,20 @@ impl Publisher {
             shutdown,
             resumed: None,
             checkpoint,
-            through_ms: 0,
+
             last_commit: Instant::now(),
             open: None,
             current: Commit::default(),
             context: Context::default(),
+            reading: Context::default(),
+            sorted_key: vec![],
             staging: Staging::default(),
             is_streaming: false,
         })
     }
 
     pub fn resume(&mut self, position: Position) {
-        self.router.database = position.database.name.clone();
-        self.router.has_several_containers = position.database.containers.len() > 1;
+        self.router.database = position.database.clone();
         self.checkpoint.position = position.clone();
         self.resumed = Some(position);
     }
@@ -132,11 +132,16 @@ impl Publisher {
         position.restart_scn = restart_scn;
         if scn >= position.delivered.scn {
             position.pass(scn);
-            self.through_ms = time_ms;
+            self.checkpoint.time_ms = time_ms;
+            self.monitor.handed_over(time_ms);
             if self.open.is_none() {
                 self.monitor.caught_up(scn, time_ms);
             }
         }
+    }
+
+    pub fn position(&self) -> &Position {
+        &self.checkpoint.position
     }
 
     pub fn has_uncommitted(&self) -> bool {
@@ -162,7 +167,8 @@ impl Publisher {
             })?;
         }
         self.sink.commit()?;
-        self.monitor.committed(&self.checkpoint.position, self.through_ms);
+        self.monitor.tasks(&self.checkpoint.tasks);
+        self.monitor.committed(&self.checkpoint.position, self.checkpoint.time_ms);
         (self.open, self.is_streaming, self.last_commit) = (None, false, Instant::now());
         Ok(())
     }
@@ -175,15 +181,17 @@ impl Publisher {
         self.commit()
     }
 
-    fn route(&mut self, shape: &Arc<Shape>) -> Result<usize> {
-        let address = Arc::as_ptr(shape) as usize;
+    #[inline]
+    fn route(&mut self, shape: &Arc<Shape>, is_partial: bool) -> Result<usize> {
+        let address = (Arc::as_ptr(shape) as usize, is_partial);
         if let Some(&route) = self.route_of.get(&address) {
             return Ok(route);
         }
-        let (route, binding) = self.router.bind(shape, &mut *self.sink, &self.monitor)?;
+        let (mut route, binding) = self.router.bind(shape, is_partial, &mut *self.sink, &self.monitor)?;
         if binding.is_some() {
             self.stage_history(&HistoryRecord { change: None, binding })?;
         }
+        route.loaded_through = tasks::loaded_through(&self.checkpoint.tasks, shape);
         self.routes.push(route);
         self.route_of.insert(address, self.routes.len() - 1);
         Ok(self.routes.len() - 1)
@@ -200,58 +208,6 @@ impl Publisher {
             header: None,
         });
         Ok(())
-    }
-
-    fn stage_event(&mut self, index: usize, event: &Event) -> Result<()> {
-        let (route, out, capture) = (&mut self.routes[index], &mut self.staging.bytes, &self.router.config.capture);
-        let start = out.len();
-        event.keyed_image().map_or(Ok(()), |image| route.encoder.key(image, out))?;
-        let key = start..out.len();
-
-        let (mut omitted, mut is_oversize) = (
-            vec![],
-            event.after.is_some_and(|image| route.encoder.shape.has_large && image.cells.contains(&Cell::Oversize)),
-        );
-        self.context.position = self.checkpoint.next_event;
-        loop {
-            route.encoder.value(event, &self.context, &omitted, out)?;
-            let fits = out.len() - start <= route.max_record_bytes;
-            is_oversize |= !fits;
-            let may_omit = capture.oversize == Oversize::Omit;
-            if fits && (may_omit || !is_oversize) {
-                break;
-            }
-            let largest = largest_column(event, &route.encoder.shape, &omitted).filter(|_| may_omit);
-            omitted.push(largest.ok_or_else(|| too_large(route, out.len() - start))?);
-            out.truncate(key.end);
-        }
-        if is_oversize {
-            self.monitor.omitted_oversize(&route.encoder.shape.table.name);
-        }
-
-        let header = event.counterpart.map(|other| {
-            let name = if event.op == Op::Delete { "__debezium.newkey" } else { "__debezium.oldkey" };
-            (name, envelope::key_json(&route.encoder.shape, other).to_string())
-        });
-        let (route, value) = (Some(index), key.end..out.len());
-        self.staging.records.push(Staged { route, op: Some(event.op), key: key.clone(), value, header });
-        if event.op == Op::Delete && self.router.config.kafka.tombstones && !key.is_empty() {
-            self.staging.records.push(Staged { route, op: None, key, value: 0..0, header: None });
-        }
-        self.checkpoint.next_event += 1;
-        Ok(())
-    }
-
-    /// Says whether to publish a `t` record.
-    fn admits_truncate(&self, route: &Route) -> Result<bool> {
-        let is_unsafe = !route.encoder.shape.key.is_empty() && route.facts.partitions > 1;
-        match self.router.config.capture.truncate {
-            Truncate::Skip => Ok(false),
-            truncate if route.facts.is_compacted() || is_unsafe && truncate == Truncate::Auto => Err(Stage::Schema
-                .stop(format!("the table was truncated, and a `t` record would mislead on topic {}, which is compacted or has several partitions", route.topic))
-                .with_remedy("Set `capture.truncate`")),
-            _ => Ok(true),
-        }
     }
 
     fn send_staged(&mut self) -> Result<()> {
@@ -275,6 +231,19 @@ impl Publisher {
         Ok(())
     }
 
+    /// After a failure in between, nothing that is open may be committed.
+    fn send_whole(&mut self) -> Result<()> {
+        self.is_streaming = true;
+        self.send_staged()?;
+        self.is_streaming = false;
+        Ok(())
+    }
+
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.staging.bytes.len() > STAGING_BYTES.min(self.router.config.kafka.transaction_size.as_u64() as usize)
+    }
+
     /// Sends part of an Oracle transaction that is too large to stage.
     fn stream(&mut self) -> Result<()> {
         if !self.is_streaming && self.open.is_some() {
@@ -292,76 +261,6 @@ impl Publisher {
         }
         Ok(())
     }
-}
-
-impl Output for Publisher {
-    fn begin(&mut self, commit: &Commit) -> Progress {
-        let progress = self.resumed.as_ref().map_or(Progress::None, |resumed| resumed.progress(commit));
-        if progress != Progress::Whole {
-            self.checkpoint.position.pass(commit.origin.scn.previous());
-            self.current.clone_from(commit);
-            self.context.begin(commit, now_micros());
-        }
-        if let Progress::Part(events) = progress {
-            self.context.sequence += events as i64;
-        }
-        progress
-    }
-
-    fn schema_change(&mut self, change: &SchemaChange) -> Result<()> {
-        self.router.bindings.follow(change);
-        self.monitor.schema_changed(change);
-        self.stage_history(&HistoryRecord { change: Some(change.clone()), binding: None })
-    }
-
-    #[inline]
-    fn event(&mut self, shape: &Arc<Shape>, event: &Event) -> Result<()> {
-        let route = self.route(shape)?;
-        if event.op == Op::Truncate && !self.admits_truncate(&self.routes[route])? {
-            self.monitor.skipped_truncate(&shape.table.name);
-            return Ok(());
-        }
-        self.stage_event(route, event)?;
-        self.context.sequence += 1;
-        let limit = STAGING_BYTES.min(self.router.config.kafka.transaction_size.as_u64() as usize);
-        if self.staging.bytes.len() > limit { self.stream() } else { Ok(()) }
-    }
-
-    fn end(&mut self, commit: Option<&Commit>) -> Result<()> {
-        self.is_streaming = true;
-        self.send_staged()?;
-        self.is_streaming = false;
-        if let Some(commit) = commit.filter(|_| self.resumed.is_some()) {
-            self.checkpoint.position.record(commit, None);
-            self.through_ms = self.through_ms.max(commit.origin.time_ms);
-        }
-        Ok(())
-    }
-}
-
-/// The column whose values take most room, of those that may still be left out.
-fn largest_column(event: &Event, shape: &Shape, omitted: &[usize]) -> Option<usize> {
-    let size = |at: usize| {
-        [event.before, event.after].iter().flatten().filter_map(|image| image.value(at)).map(<[u8]>::len).sum::<usize>()
-    };
-    let candidates =
-        shape.table.stored().map(|(at, _)| at).filter(|at| !shape.key.contains(at) && !omitted.contains(at));
-    candidates.max_by_key(|&at| size(at))
-}
-
-#[cold]
-fn too_large(route: &Route, bytes: usize) -> Error {
-    let problem = match bytes > route.max_record_bytes {
-        true => format!(
-            "a record of {bytes} bytes is more than topic {} takes ({})",
-            route.topic,
-            route.facts.max_message_bytes()
-        ),
-        false => "a value is longer than 32 MiB, which is the most that is published".into(),
-    };
-    Stage::Kafka.stop(problem).with_remedy(
-        "Raise the topic's max.message.bytes, or set `capture.oversize = \"omit\"` to list the column as unavailable",
-    )
 }
 
 fn now_micros() -> i64 {

@@ -1,0 +1,246 @@
+//! What a topic adds up to, compared with its table key by key.
+//!
+//! Each record is reduced to its key and a digest, and queued on disk in the order of the keys. The
+//! table's rows come in that order too, so comparing is a merge, and memory does not grow with either.
+//! Between two ranges of rows the topic is read further. Records of keys that have been passed are dropped.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::quality::FixedState;
+use serde::{Deserialize, Serialize};
+
+use super::bindings::Bindings;
+use super::{Received, Seek, Sink};
+use crate::buffer::Queue;
+use crate::config::Config;
+use crate::envelope::{self, Decoder, Stamp};
+use crate::error::Result;
+use crate::model::{Cell, Change, Image, Op, Origin};
+use crate::redo::Shape;
+
+/// How a key stands in the topic.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Equal,
+    Different,
+    Missing,
+    /// The table does not have it.
+    Extra,
+}
+
+pub struct Mirror {
+    shape: Arc<Shape>,
+    topic: String,
+    /// By partition: where to read on.
+    offsets: Vec<i64>,
+    expires: bool,
+    decoder: Decoder,
+    /// What tells rows apart. Without a key, that is every column that an old image holds.
+    pub identity: Vec<usize>,
+    queue: Queue,
+    arrivals: u64,
+    truncated_at: i64,
+    /// The last key that was compared, and what the topic still holds under it.
+    passed: Vec<u8>,
+    held: Held,
+    sorted: Vec<u8>,
+    /// Retention has removed the topic's first records.
+    pub is_cut: bool,
+    /// Records that redotap cannot have written.
+    pub foreign_records: u64,
+}
+
+/// What one record says of one key.
+#[derive(Default, Serialize, Deserialize)]
+struct Held {
+    position: i64,
+    /// How many rows it adds. Under a key that is 1 or 0, and the last record counts.
+    rows: i64,
+    digest: u64,
+    unavailable: Vec<usize>,
+    /// As `Image::write_identity` gives it.
+    key: Vec<u8>,
+}
+
+impl Mirror {
+    /// Keys up to that of `after` are left out.
+    pub fn new(
+        shape: &Arc<Shape>,
+        topic: String,
+        after: Option<Image>,
+        bindings: &Bindings,
+        sink: &mut dyn Sink,
+        config: &Config,
+    ) -> Result<Self> {
+        let (binding, facts) =
+            (bindings.get(&topic).cloned().unwrap_or_default(), sink.describe(&topic)?.unwrap_or_default());
+        let layout = binding.layout.evolve(shape, &config.table(&shape.table.name).cloned().unwrap_or_default())?;
+        let small = shape
+            .readable()
+            .into_iter()
+            .filter(|&at| !shape.column(at).kind.is_large() && !shape.column(at).kind.is_long());
+        let mut passed = vec![];
+        after.inspect(|&row| shape.write_sorted(&shape.key, row, &mut passed));
+        Ok(Self {
+            shape: shape.clone(),
+            topic,
+            offsets: vec![0; facts.partitions as usize],
+            expires: facts.may_delete(),
+            decoder: Decoder::new(shape.clone(), layout),
+            identity: if shape.key.is_empty() { small.collect() } else { shape.key.clone() },
+            queue: Queue::new(&config.buffer.spill_dir, config.sort_bytes()),
+            arrivals: 0,
+            truncated_at: i64::MIN,
+            passed,
+            held: Held::default(),
+            sorted: vec![],
+            is_cut: false,
+            foreign_records: 0,
+        })
+    }
+
+    /// Whether the topic had been created when this was made.
+    pub fn exists(&self) -> bool {
+        !self.offsets.is_empty()
+    }
+
+    /// Reads on, up to the first event that `is_later` in each partition. Says whether it got that far
+    /// within so many records.
+    pub fn read(
+        &mut self,
+        sink: &mut dyn Sink,
+        bindings: &Bindings,
+        is_later: impl Fn(Stamp) -> bool,
+        mut most: u64,
+    ) -> Result<bool> {
+        let (topic, columns) = (self.topic.clone(), self.shape.readable());
+        for partition in 0..self.offsets.len() {
+            let from = self.offsets[partition];
+            let first = sink.read(&topic, partition as i32, Seek::Offset(from), &mut |received| {
+                let stamp = received.value.map(|value| self.decoder.value(value, &bindings.layouts));
+                if stamp.flatten().is_some_and(&is_later) {
+                    return Ok(false);
+                }
+                self.take(&received, stamp, &columns)?;
+                (self.offsets[partition], most) = (received.offset + 1, most - 1);
+                Ok(most > 0)
+            })?;
+            self.is_cut |= self.expires && first > from;
+            if most == 0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// `stamp` is absent for a tombstone, and holds nothing for a value that cannot be read.
+    fn take(&mut self, received: &Received, stamp: Option<Option<Stamp>>, columns: &[usize]) -> Result<()> {
+        let position = stamp.flatten().map_or(i64::MAX, |stamp| stamp.position);
+        let op = stamp.flatten().map(|_| self.decoder.change.op);
+        let mut held = Held { position, rows: i64::from(stamp.is_some() && op != Some(Op::Delete)), ..Held::default() };
+        if op == Some(Op::Truncate) {
+            self.truncated_at = self.truncated_at.max(position);
+        } else if self.shape.key.is_empty() {
+            self.foreign_records += u64::from(op.is_none());
+            let images =
+                [(-1, matches!(op, Some(Op::Update | Op::Delete))), (1, op.is_some_and(|op| op != Op::Delete))];
+            for (rows, _) in images.into_iter().filter(|(_, is_given)| *is_given) {
+                self.push(Held { position, rows, ..Held::default() })?;
+            }
+        } else {
+            if op.is_some_and(|op| op != Op::Delete) {
+                let row = self.decoder.change.new_row();
+                held.unavailable = columns.iter().copied().filter(|&at| !row.cells[at].is_known()).collect();
+                held.digest = digest(&self.shape, columns, &held.unavailable, row, &mut self.sorted);
+            }
+            let is_placed = |key: &&[u8]| envelope::partition(key, self.offsets.len() as i32) == received.partition;
+            match received.key.filter(is_placed).and_then(|key| self.decoder.key(key)) {
+                Some(()) => self.push(held)?,
+                None => self.foreign_records += 1,
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the key of the decoded row, then its turn among that key's records, then the rest.
+    fn push(&mut self, mut held: Held) -> Result<()> {
+        let row = if held.rows < 0 { self.decoder.change.old() } else { self.decoder.change.new_row() };
+        self.shape.write_sorted(&self.identity, row, &mut self.sorted);
+        if self.sorted <= self.passed {
+            return Ok(());
+        }
+        row.write_identity(&self.shape.key, &mut held.key);
+        self.arrivals += 1;
+        self.queue.push(&self.sorted, &(self.arrivals.to_be_bytes(), held))
+    }
+
+    /// Compares the table's next row. The topic's keys before it go to `extra` first.
+    pub fn compare(
+        &mut self,
+        row: Image,
+        columns: &[usize],
+        mut extra: impl FnMut(Image) -> Result<()>,
+    ) -> Result<Outcome> {
+        let mut key = std::mem::take(&mut self.sorted);
+        self.shape.write_sorted(&self.identity, row, &mut key);
+        if key != self.passed {
+            self.pass(Some(&key), &mut extra)?;
+        }
+        self.held.rows -= 1;
+        let outcome = match &self.held {
+            Held { rows: ..0, .. } => Outcome::Missing,
+            _ if self.shape.key.is_empty() => Outcome::Equal,
+            held if held.digest == digest(&self.shape, columns, &held.unavailable, row, &mut key) => Outcome::Equal,
+            _ => Outcome::Different,
+        };
+        self.sorted = key;
+        Ok(outcome)
+    }
+
+    /// Gives `extra` the keys that are left.
+    pub fn finish(&mut self, mut extra: impl FnMut(Image) -> Result<()>) -> Result<()> {
+        self.pass(None, &mut extra)
+    }
+
+    /// Moves on to a key, or to the end.
+    fn pass(&mut self, to: Option<&[u8]>, extra: &mut impl FnMut(Image) -> Result<()>) -> Result<()> {
+        loop {
+            let next = self.queue.pop_if::<([u8; 8], Held)>(|key| to.is_none_or(|to| key <= to))?;
+            let key = next.as_ref().map(|(key, _)| &key[..]).or(to);
+            if key != Some(&self.passed) {
+                let left = std::mem::take(&mut self.held);
+                (0..left.rows).try_for_each(|_| extra(self.key_row(&left.key).new_row()))?;
+                key.unwrap_or_default().clone_into(&mut self.passed);
+            }
+            let Some((_, (_, held))) = next else { return Ok(()) };
+            if held.position > self.truncated_at {
+                let earlier = if self.shape.key.is_empty() { self.held.rows } else { 0 };
+                self.held = Held { rows: earlier + held.rows, ..held };
+            }
+        }
+    }
+
+    fn key_row(&self, mut identity: &[u8]) -> Change {
+        let mut row = Change::default();
+        row.reset(Op::Read, Origin::default(), self.shape.table.columns.len());
+        for &at in &self.shape.key {
+            let (length, rest) = identity.split_first_chunk().expect("a length for each column");
+            let (value, rest) = rest.split_at(u32::from_be_bytes(*length) as usize);
+            (row.after[at], identity) = (if value.is_empty() { Cell::Null } else { row.store(value) }, rest);
+        }
+        row
+    }
+}
+
+fn digest(shape: &Shape, columns: &[usize], unavailable: &[usize], row: Image, buffer: &mut Vec<u8>) -> u64 {
+    match unavailable {
+        [] => shape.write_sorted(columns, row, buffer),
+        _ => shape.write_sorted(
+            &Vec::from_iter(columns.iter().copied().filter(|at| !unavailable.contains(at))),
+            row,
+            buffer,
+        ),
+    }
+    FixedState::default().hash_one(&buffer)
+}
