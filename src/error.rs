@@ -118,6 +118,11 @@ impl Error {
         self
     }
 
+    /// Only such failures count towards `after`.
+    pub fn is_limited(&self) -> bool {
+        self.0.is_limited
+    }
+
     /// The error as it stands after so many failures in a row.
     pub fn after(mut self, failures: u32) -> Self {
         if self.0.is_limited && failures > FEW_RETRIES {

@@ -83,7 +83,7 @@ impl Connector {
             {
                 (failures, pauses) = (0, shutdown::pauses(first_pause));
             }
-            failures += 1;
+            failures += u32::from(error.is_limited());
             let error = error.after(failures);
             self.monitor.failed(&error);
             if !error.is_transient() {
@@ -98,10 +98,15 @@ impl Connector {
         }
     }
 
+    /// Fails if the database does not meet the preconditions.
+    pub fn check(&self) -> Result<()> {
+        check::require(check::oracle(&self.oracle, &self.config)?)
+    }
+
     /// Oracle comes first, so that an instance which cannot work does not fence one that can.
     fn attempt(&self, is_checked: &mut bool, shutdown: &Shutdown) -> Result<()> {
         if !*is_checked {
-            check::require(check::oracle(&self.oracle, &self.config)?)?;
+            self.check()?;
             *is_checked = true;
         }
         let mut source = self.source()?;

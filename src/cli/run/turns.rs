@@ -25,6 +25,13 @@ enum Turn {
 
 /// Returns as `Connector::run` does, having left the group.
 pub fn take(connector: &Arc<Connector>, shutdown: &Shutdown) -> Result<()> {
+    // Otherwise an instance with wrong settings would be ready, and a rollout would end the working ones.
+    if let Err(error) = connector.check()
+        && !error.is_transient()
+    {
+        connector.monitor.failed(&error);
+        return Err(error);
+    }
     let (mut failures, mut pauses, mut membership) = (0, shutdown::pauses(GLANCE), None);
     loop {
         let turn = match stand_by(connector, &mut membership, shutdown) {
@@ -40,7 +47,7 @@ pub fn take(connector: &Arc<Connector>, shutdown: &Shutdown) -> Result<()> {
             Turn::Finished => return Ok(()),
             Turn::Lost => warn!("no longer the writer"),
             Turn::Failed(error) => {
-                (membership, failures) = (None, failures + 1);
+                (membership, failures) = (None, failures + u32::from(error.is_limited()));
                 let error = error.after(failures);
                 connector.monitor.failed(&error);
                 if !error.is_transient() {
