@@ -42,6 +42,11 @@ fn main() -> std::io::Result<()> {
         kept_logs: 2000,
         ..Options::default()
     });
+    // Like any database that has run for a while, it has purged a log.
+    database.switch_logs();
+    let purged = database.current_scn();
+    (0..database.options().online_groups).for_each(|_| database.switch_logs());
+    database.purge_archives(purged);
     database.chaos(arguments.chaos);
     let options = if arguments.everything { WorkloadOptions::everything() } else { WorkloadOptions::default() };
     let mut workload = Workload::new(&database, arguments.seed, options);

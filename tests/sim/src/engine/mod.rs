@@ -46,6 +46,8 @@ pub(crate) struct Engine {
     pub containers: Vec<Container>,
     pub catalog: Arc<Catalog>,
     pub data: BTreeMap<TableId, TableData>,
+    /// As of the last gathering of statistics.
+    pub row_counts: BTreeMap<TableId, usize>,
     pub transactions: BTreeMap<SessionId, Transaction>,
     pub redo: Redo,
     pub users: BTreeMap<Name, User>,
@@ -91,6 +93,7 @@ impl Engine {
             users: User::ready_made(&options),
             catalog: Arc::default(),
             data: BTreeMap::new(),
+            row_counts: BTreeMap::new(),
             transactions: BTreeMap::new(),
             links: BTreeMap::new(),
             last_session: 0,

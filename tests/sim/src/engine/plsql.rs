@@ -1,6 +1,7 @@
 //! Anonymous blocks that call the supplied packages.
 
 use super::lob_edit::Locator;
+use super::storage::Reader;
 use super::{Context, Engine};
 use crate::Value;
 use crate::error::{Result, fail};
@@ -8,7 +9,7 @@ use crate::miner::{self, Range};
 use crate::sql::{Expr, Name, ObjectName, Parser};
 
 /// Each procedure with its parameters, in order.
-const PROCEDURES: [(&str, &str, &[&str]); 14] = [
+const PROCEDURES: [(&str, &str, &[&str]); 15] = [
     ("DBMS_LOGMNR", "ADD_LOGFILE", &["LOGFILENAME", "OPTIONS"]),
     ("DBMS_LOGMNR", "REMOVE_LOGFILE", &["LOGFILENAME"]),
     ("DBMS_LOGMNR", "START_LOGMNR", &["STARTSCN", "ENDSCN", "STARTTIME", "ENDTIME", "DICTFILENAME", "OPTIONS"]),
@@ -18,6 +19,7 @@ const PROCEDURES: [(&str, &str, &[&str]); 14] = [
     ("DBMS_LOB", "WRITEAPPEND", &["LOB_LOC", "AMOUNT", "BUFFER"]),
     ("DBMS_LOB", "TRIM", &["LOB_LOC", "NEWLEN"]),
     ("DBMS_LOB", "ERASE", &["LOB_LOC", "AMOUNT", "OFFSET"]),
+    ("DBMS_STATS", "GATHER_TABLE_STATS", &["OWNNAME", "TABNAME"]),
     ("RDSADMIN_UTIL", "ALTER_SUPPLEMENTAL_LOGGING", &["P_ACTION", "P_TYPE"]),
     ("RDSADMIN_UTIL", "GRANT_SYS_OBJECT", &["P_OBJ_NAME", "P_GRANTEE", "P_PRIVILEGE", "P_GRANT_OPTION"]),
     ("RDSADMIN_UTIL", "FORCE_LOGGING", &["P_ENABLE"]),
@@ -91,7 +93,7 @@ impl Engine {
     fn may_execute(&self, context: &Context, package: &str) -> bool {
         match package {
             "RDSADMIN_UTIL" => self.options.topology.is_rds(),
-            "DBMS_LOB" => true,
+            "DBMS_LOB" | "DBMS_STATS" => true,
             _ => self.holds_any(context, &["EXECUTE_CATALOG_ROLE", &format!("EXECUTE ON SYS.{package}")]),
         }
     }
@@ -129,10 +131,19 @@ impl Engine {
         }
         match (&*package, &block.locator) {
             ("RDSADMIN_UTIL", _) => self.rds_call(context, &name, &arguments),
+            ("DBMS_STATS", _) => self.gather_statistics(context, &arguments),
             ("DBMS_LOB", Some(locator)) => self.edit_lob(context, locator, &name, &arguments[1..]),
             ("DBMS_LOB", None) => fail(22275, "invalid LOB locator specified"),
             _ => self.logminer_call(context, &name, &arguments),
         }
+    }
+
+    fn gather_statistics(&mut self, context: &Context, arguments: &[Value]) -> Result<()> {
+        let name = |index: usize| arguments[index].as_str().unwrap_or_default().to_uppercase().into();
+        let table = self.table(context, &ObjectName { owner: Some(name(0)), name: name(1) })?;
+        let rows = self.data_mut(&table).visible(Reader::COMMITTED).count();
+        self.row_counts.insert(table.id, rows);
+        Ok(())
     }
 
     fn logminer_call(&mut self, context: &mut Context, procedure: &str, arguments: &[Value]) -> Result<()> {

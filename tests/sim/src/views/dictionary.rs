@@ -53,7 +53,7 @@ impl Planner<'_> {
                     })
                     .collect();
             }
-            "ALL_TABLES" => &tables,
+            "ALL_TABLES" => &|table| tables(table, engine.row_counts.get(&table.id).copied()),
             "ALL_TAB_COLS" => &|table| columns(table, engine.options.charset, true),
             "ALL_TAB_COLUMNS" => &|table| columns(table, engine.options.charset, false),
             "ALL_OBJECTS" => &objects,
@@ -87,13 +87,13 @@ impl Planner<'_> {
 }
 
 /// The recycle bin is left out here, though not from the views of columns and constraints.
-fn tables(table: &Table) -> Vec<ViewRow> {
+fn tables(table: &Table, row_count: Option<usize>) -> Vec<ViewRow> {
     Vec::from_iter(table.original_name.is_none().then(|| {
         row! {
             "TABLESPACE_NAME": "USERS", "STATUS": "VALID", "LOGGING": yes_no(!table.nologging),
             "PARTITIONED": yes_no(table.partition_column.is_some()),
             "IOT_TYPE": table.is_index_organized.then_some("IOT"), "TEMPORARY": "N", "SECONDARY": "N",
-            "NESTED": "NO", "DROPPED": "NO",
+            "NESTED": "NO", "DROPPED": "NO", "NUM_ROWS": row_count,
             "ROW_MOVEMENT": if table.row_movement { "ENABLED" } else { "DISABLED" }, "READ_ONLY": "NO",
             "EXTERNAL": "NO", "SEGMENT_CREATED": "YES",
             "HAS_IDENTITY": yes_no(table.columns.iter().any(|column| column.is_identity)),
