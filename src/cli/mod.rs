@@ -8,6 +8,7 @@ mod remote;
 mod replay;
 mod run;
 mod snapshot;
+mod status;
 mod tail;
 mod verify;
 
@@ -74,6 +75,8 @@ enum Command {
     Record(record::Record),
     /// Read topics back and print them decoded, one JSON line a record
     Tail(tail::Tail),
+    /// Show the running connector's state, lag, tables, open transactions and recent DDL
+    Status(status::Status),
     /// Have the running connector publish tables again, and delete the keys that no longer exist
     Snapshot(snapshot::Snapshot),
     /// Compare what the topics add up to with the tables, while both go on changing
@@ -140,6 +143,7 @@ pub fn main() -> ExitCode {
         Command::Replay(command) => command.run(),
         Command::Record(command) => command.run(),
         Command::Tail(command) => command.run(),
+        Command::Status(command) => command.run(),
         Command::Snapshot(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Offsets(command) => command.run(),

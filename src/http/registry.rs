@@ -10,6 +10,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use crate::monitor::{self, Monitor};
 use crate::registry::BuiltIn;
 
 type Registry = State<Arc<BuiltIn>>;
@@ -22,10 +23,9 @@ const NO_SUBJECT: Refusal = Refusal(40401, "Subject not found");
 const NO_VERSION: Refusal = Refusal(40402, "Version not found");
 const NO_SCHEMA: Refusal = Refusal(40403, "Schema not found");
 
-pub fn router(registry: Arc<BuiltIn>) -> Router {
+pub fn router(registry: Arc<BuiltIn>, monitor: Arc<Monitor>) -> Router {
     let backward = get(async || Json(json!({"compatibilityLevel": "BACKWARD"})));
     Router::new()
-        .route("/schemas/types", get(async || Json(["AVRO"])))
         .route(
             "/schemas/ids/{id}",
             get(async |State(registry): Registry, Path(id)| {
@@ -34,8 +34,10 @@ pub fn router(registry: Arc<BuiltIn>) -> Router {
         )
         .route("/schemas/ids/{id}/schema", get(async |State(registry): Registry, Path(id)| schema(&registry, id)))
         .route("/schemas/ids/{id}/versions", get(uses))
-        .route("/subjects", get(async |State(registry): Registry| Json(registry.subjects())))
         .route("/subjects/{subject}", post(look_up))
+        .route_layer(middleware::map_response_with_state(monitor, doubt_unless_writing))
+        .route("/schemas/types", get(async || Json(["AVRO"])))
+        .route("/subjects", get(async |State(registry): Registry| Json(registry.subjects())))
         .route(
             "/subjects/{subject}/versions",
             get(versions).post(async || Refusal(42205, "This registry is read-only")),
@@ -54,6 +56,16 @@ async fn require_loaded(State(registry): Registry, request: Request, next: Next)
         next.run(request).await
     } else {
         Refusal(503, "The schema history is still being read").into_response()
+    }
+}
+
+/// A consumer can read a record before this instance has read its schema. Clients try again after a 503,
+/// while a 404 makes them fail the record.
+async fn doubt_unless_writing(State(monitor): State<Arc<Monitor>>, answer: Response) -> Response {
+    if answer.status() == StatusCode::NOT_FOUND && monitor.state() != monitor::State::Streaming {
+        Refusal(503, "This instance is not the writer, and may not have read that schema yet").into_response()
+    } else {
+        answer
     }
 }
 
