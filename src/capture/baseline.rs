@@ -1,6 +1,7 @@
 //! The moment from which tables are captured, with their definitions at that moment.
 
-use super::listing::Inventory;
+use super::listing::{self, Inventory};
+use super::logs::{Gap, Listing};
 use crate::error::{Result, Stage};
 use crate::model::{Scn, Selection};
 use crate::oracle::{Clock, Database, Lookup, Session, Sql};
@@ -23,12 +24,14 @@ impl Baseline {
         if lookup.definitions(selection, None)? != tables {
             return Err(Stage::Oracle.retry("a table was altered while its definition was read"));
         }
-        Ok(Self {
-            scn: clock.scn,
-            time_ms: clock.utc_ms,
-            restart_scn: start_of_log(session, lookup.database(), oldest)?,
-            tables,
-        })
+        let listing = listing(session, lookup.database())?;
+        let gap = listing::threads(session)?.iter().find_map(|thread| listing.first_gap(thread, oldest));
+        if let Some(Gap { thread, scn, .. }) = gap.filter(|gap| gap.scn < clock.scn) {
+            return Err(Stage::Oracle.retry(format!(
+                "a transaction has been open since SCN {oldest}, and the redo of thread {thread} at SCN {scn} is gone; waiting for it to end"
+            )));
+        }
+        Ok(Self { scn: clock.scn, time_ms: clock.utc_ms, restart_scn: start_of_log(&listing, oldest), tables })
     }
 
     /// Which transactions were open then is no longer known. They are read from the start of that log.
@@ -40,7 +43,12 @@ impl Baseline {
         let tables = lookup
             .definitions(selection, Some(scn))
             .map_err(|error| error.about(format!("the tables as of SCN {scn} cannot be read")))?;
-        Ok(Self { scn, time_ms: clock.utc_ms, restart_scn: start_of_log(session, lookup.database(), scn)?, tables })
+        Ok(Self {
+            scn,
+            time_ms: clock.utc_ms,
+            restart_scn: start_of_log(&listing(session, lookup.database())?, scn),
+            tables,
+        })
     }
 
     pub fn changes(&self) -> impl Iterator<Item = SchemaChange> {
@@ -64,10 +72,13 @@ fn open_transactions(session: &dyn Session, database: &Database) -> Result<(Cloc
     }
 }
 
-/// One change can be several redo records, which a start in mid-log could cut apart.
-fn start_of_log(session: &dyn Session, database: &Database, scn: Scn) -> Result<Scn> {
+fn listing(session: &dyn Session, database: &Database) -> Result<Listing> {
     let mut inventory = Inventory::default();
     inventory.refresh(session, database.identity.resetlogs_scn, false, &[])?;
-    let holding = inventory.listing.logs.values().filter(|log| log.first <= scn && scn < log.next);
-    Ok(holding.map(|log| log.first).max().unwrap_or(scn))
+    Ok(inventory.listing)
+}
+
+/// One change can be several redo records, which a start in mid-log could cut apart.
+fn start_of_log(listing: &Listing, scn: Scn) -> Scn {
+    listing.overlapping(scn, scn).map(|(_, log)| log.first).max().unwrap_or(scn)
 }

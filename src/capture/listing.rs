@@ -1,6 +1,7 @@
 //! Reads threads and logs from the views.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::dictionary::{self, Build};
 use super::logs::{Listing, Log, LogId, Thread};
@@ -46,6 +47,8 @@ pub struct Inventory {
     pub builds: Vec<Build>,
     /// Files that are listed and could not be read.
     pub bad_files: BTreeSet<String>,
+    /// The other copies of each log, best first.
+    spares: BTreeMap<LogId, VecDeque<Log>>,
     /// Files that may be corrupt, and so come last among the copies of their log.
     suspect_files: Vec<String>,
     online: Vec<(LogId, Log)>,
@@ -56,6 +59,13 @@ pub struct Inventory {
 impl Inventory {
     pub fn invalidate(&mut self) {
         self.settled = None;
+    }
+
+    /// Gives up the listed copy of a log, and says whether another has taken its place.
+    pub fn replace_copy(&mut self, id: LogId) -> bool {
+        self.bad_files.extend(self.listing.logs.remove(&id).map(|log| log.file));
+        let spare = self.spares.get_mut(&id).and_then(VecDeque::pop_front);
+        spare.map(|log| self.listing.logs.insert(id, log)).is_some()
     }
 
     pub fn prefer_other_copies(&mut self, logs: &[LogId]) {
@@ -80,7 +90,7 @@ impl Inventory {
             let suspected = self.suspect_files.iter().rposition(|file| *file == copy.log.file);
             (suspected, destinations.iter().position(|&id| id == copy.destination).unwrap_or(usize::MAX))
         });
-        self.listing = Listing::default();
+        (self.listing, self.spares) = Default::default();
         let candidates = copies
             .iter()
             .map(|copy| (copy.id, &copy.log, copy.is_available))
@@ -88,7 +98,10 @@ impl Inventory {
         for (id, log, is_available) in candidates {
             self.listing.ends.entry(id).or_insert(log.next);
             if is_available && !self.bad_files.contains(&log.file) {
-                self.listing.logs.entry(id).or_insert_with(|| log.clone());
+                match self.listing.logs.entry(id) {
+                    Entry::Vacant(best) => _ = best.insert(log.clone()),
+                    Entry::Occupied(_) => self.spares.entry(id).or_default().push_back(log.clone()),
+                }
             }
         }
         let marks =

@@ -6,12 +6,14 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use tracing::warn;
+
 use super::dictionary::Build;
 use super::listing::Inventory;
 use super::logs::{Log, LogId, Window};
 use crate::error::{Reaction, Result, Stage};
 use crate::monitor::Monitor;
-use crate::oracle::{Database, Session, Sql, Topology};
+use crate::oracle::{Database, Session, Sql, Topology, is_unreadable_log};
 
 pub struct LogMiner {
     pub session: Box<dyn Session>,
@@ -28,7 +30,7 @@ impl LogMiner {
     }
 
     pub fn start(&mut self, window: &Window, inventory: &mut Inventory, monitor: &Monitor) -> Result<()> {
-        let is_list_new = self.database.topology != Topology::Pdb && self.edit_list(window, inventory)?;
+        let is_list_new = self.database.topology != Topology::Pdb && self.edit_list(window, inventory, monitor)?;
         let options: &[&str] = match (self.build, self.is_started) {
             (None, _) => &["DICT_FROM_ONLINE_CATALOG"],
             (Some(_), false) => &["DICT_FROM_REDO_LOGS", "DDL_DICT_TRACKING"],
@@ -52,7 +54,7 @@ impl LogMiner {
     }
 
     /// With a redo dictionary, every log since the build stays listed.
-    fn edit_list(&mut self, window: &Window, inventory: &mut Inventory) -> Result<bool> {
+    fn edit_list(&mut self, window: &Window, inventory: &mut Inventory, monitor: &Monitor) -> Result<bool> {
         let is_stale = |id: &LogId, listed: &mut Log| match inventory.listing.logs.get(id) {
             _ if self.build.is_none() && !window.logs.contains(id) => true,
             Some(best) => best.file != listed.file,
@@ -66,17 +68,19 @@ impl LogMiner {
         }
         let replaced = stale.iter().map(|(id, _)| id).filter(|_| self.build.is_some());
         for id in window.logs.iter().chain(replaced) {
-            let Some(log) = inventory.listing.logs.get(id).filter(|_| !self.files.contains_key(id)) else { continue };
-            let sql = Sql::new("BEGIN SYS.DBMS_LOGMNR.ADD_LOGFILE(LOGFILENAME => ").bind(&*log.file);
-            if let Err(error) = self.session.execute(&sql.then(", OPTIONS => SYS.DBMS_LOGMNR.ADDFILE); END;")) {
-                // A file removed behind Oracle's back is still listed as available.
-                if matches!(error.ora(), Some(308 | 1284 | 1285)) {
-                    inventory.bad_files.insert(log.file.clone());
+            while let Some(log) = inventory.listing.logs.get(id).filter(|_| !self.files.contains_key(id)).cloned() {
+                let sql = Sql::new("BEGIN SYS.DBMS_LOGMNR.ADD_LOGFILE(LOGFILENAME => ").bind(&*log.file);
+                match self.session.execute(&sql.then(", OPTIONS => SYS.DBMS_LOGMNR.ADDFILE); END;")) {
+                    Ok(()) => _ = self.files.insert(*id, log),
+                    // A file removed behind Oracle's back is still listed as available.
+                    Err(error) if is_unreadable_log(&error) && inventory.replace_copy(*id) => {
+                        monitor.count_error(&error);
+                        warn!("taking another copy of the log: {}", error.message());
+                    }
+                    Err(error) => return Err(error),
                 }
-                return Err(error);
+                is_changed = true;
             }
-            self.files.insert(*id, log.clone());
-            is_changed = true;
         }
         Ok(is_changed)
     }

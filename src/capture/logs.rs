@@ -94,7 +94,7 @@ impl Listing {
             }
             end = end.min(gap.scn.previous());
         }
-        let overlapping = || self.logs.iter().filter(|(_, log)| log.next > from && log.first <= end);
+        let overlapping = || self.overlapping(from, end);
         // The start must lie inside a log, and may have fallen between two.
         let first_held = overlapping().filter(|(_, log)| log.next > start).map(|(_, log)| log.first).min();
         Ok(Window {
@@ -102,6 +102,11 @@ impl Listing {
             end,
             logs: overlapping().map(|(id, _)| *id).collect(),
         })
+    }
+
+    /// The logs that hold redo in this inclusive range.
+    pub fn overlapping(&self, from: Scn, to: Scn) -> impl Iterator<Item = (&LogId, &Log)> {
+        self.logs.iter().filter(move |(_, log)| log.next > from && log.first <= to)
     }
 
     /// The first place at or after `from` where a thread's redo is not to be had.

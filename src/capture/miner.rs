@@ -9,6 +9,8 @@
 //! - A pass can fail at any row. So rows are handed on only up to a border between two SCNs, where the
 //!   cursor is exact, and the cursor moves only with them.
 
+mod upkeep;
+
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -25,8 +27,8 @@ use super::{Delivery, WindowEnd};
 use crate::config;
 use crate::error::{Error, Reaction, Result, Stage};
 use crate::model::{Address, Cursor, Identity, Scn, Selection};
-use crate::monitor::{Monitor, RedoReach};
-use crate::oracle::{Clock, Connect, Database, undo_retention_seconds};
+use crate::monitor::Monitor;
+use crate::oracle::{Clock, Connect, Database, is_unreadable_log};
 use crate::redo::Batch;
 use crate::shutdown::{self, Shutdown};
 
@@ -36,8 +38,7 @@ const QUEUE_LENGTH: usize = 8;
 const MAX_HELD_BYTES: usize = 8 << 20;
 /// An idle database is asked less and less often, down to this many times the poll interval.
 const MAX_IDLE_FACTOR: u32 = 20;
-const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
-const BUILD_RETRY_INTERVAL: Duration = Duration::from_mins(5);
+const TRIES_IN_ONE_SESSION: u32 = 3;
 
 pub struct Start {
     pub identity: Identity,
@@ -62,7 +63,8 @@ pub struct Miner {
     has_supplemental_logging: bool,
     inventory: Inventory,
     last_upkeep: Instant,
-    builder: Option<(Instant, JoinHandle<()>)>,
+    last_build: Option<Instant>,
+    builder: Option<JoinHandle<Result<()>>>,
 }
 
 /// What one pass found.
@@ -107,6 +109,7 @@ impl Miner {
             has_supplemental_logging: false,
             inventory: Inventory::default(),
             last_upkeep: Instant::now(),
+            last_build: None,
             builder: None,
         };
         std::thread::spawn(move || miner.run(&stop).map_err(|error| miner.out.send(Err(error)).is_ok()));
@@ -138,14 +141,15 @@ impl Miner {
                     }
                 }
                 Err(error) => {
-                    failures += 1;
+                    failures += u32::from(error.is_limited());
                     let error = error.after(failures);
                     if !error.is_transient() || self.is_cursor_behind || stop.is_requested() {
                         return Err(error);
                     }
                     self.monitor.failed(&error);
                     self.inventory.invalidate();
-                    logminer.take_if(|_| error.reaction() == Reaction::Reconnect);
+                    // A new session also forgets any file that is listed from earlier and has gone bad.
+                    logminer.take_if(|_| error.reaction() == Reaction::Reconnect || failures > TRIES_IN_ONE_SESSION);
                     pauses.next().unwrap_or_default()
                 }
             };
@@ -177,17 +181,18 @@ impl Miner {
         if !self.choose_dictionary(logminer, &survey) {
             return Ok(Pass::Recycle);
         }
-        let from =
-            logminer.build.filter(|_| !logminer.is_started).map_or(self.start, |build| build.first.min(self.start));
-        let window = self
-            .inventory
-            .listing
-            .window(&survey.threads, from, self.start, self.cursor.scn, survey.bound)
-            .map_err(missing_redo)?;
+        let (listing, to_load) = (&self.inventory.listing, logminer.build.filter(|_| !logminer.is_started));
+        let from = to_load.map_or(self.start, |build| build.first.min(self.start));
+        let mut window =
+            listing.window(&survey.threads, from, self.start, self.cursor.scn, survey.bound).map_err(missing_redo)?;
+        if let Some(build) = to_load.filter(|build| build.next > window.end) {
+            window.logs = listing.overlapping(from, build.next.previous()).map(|(id, _)| *id).collect();
+        }
         let mut rows = (Batch::default(), 0);
         if window.start <= window.end {
-            logminer.start(&window, &mut self.inventory, &self.monitor)?;
-            rows = self.mine(logminer, &window, &survey).inspect_err(|error| self.suspect_copies(&window, error))?;
+            let started = logminer.start(&window, &mut self.inventory, &self.monitor);
+            let mined = started.and_then(|()| self.mine(logminer, &window, &survey));
+            rows = mined.inspect_err(|error| self.suspect_copies(&window, error))?;
         }
         self.finish_window(rows.0, window.end, &survey)?;
         let is_era_over = logminer.database.incarnations.contains(&window.end.next());
@@ -320,9 +325,9 @@ impl Miner {
         Ok(())
     }
 
-    /// After corruption, the next pass tries other copies where there are any.
+    /// After a file could not be read, the next pass tries other copies where there are any.
     fn suspect_copies(&mut self, window: &Window, error: &Error) {
-        if matches!(error.ora(), Some(353..=356 | 1343)) {
+        if is_unreadable_log(error) {
             self.inventory.prefer_other_copies(&window.logs);
         }
     }
@@ -354,57 +359,6 @@ impl Miner {
         self.monitor.mined(&rows);
         let delivery = Delivery { rows, window_start: self.start, resetlogs_scn: survey.resetlogs_scn, end };
         self.out.send(Ok(delivery)).map_err(|_| Stage::Oracle.stop("the pipeline has stopped"))
-    }
-
-    /// Starts a dictionary build when one is due, and says whether the session has grown too large.
-    fn upkeep(&mut self, logminer: &LogMiner, survey: &Survey) -> Result<bool> {
-        if self.last_upkeep.elapsed() < UPKEEP_INTERVAL.min(self.settings.poll_interval * 200) {
-            return Ok(false);
-        }
-        self.last_upkeep = Instant::now();
-        let newest =
-            dictionary::usable_at(survey.clock.scn.next(), &self.inventory, &survey.threads, &logminer.database);
-        let retry_interval = BUILD_RETRY_INTERVAL.min(self.settings.dictionary_rebuild);
-        let is_free = self
-            .builder
-            .as_ref()
-            .is_none_or(|(started, thread)| thread.is_finished() && started.elapsed() > retry_interval);
-        let is_current = survey.resetlogs_scn == logminer.database.identity.resetlogs_scn;
-        if dictionary::is_wanted(&self.settings, &logminer.database)
-            && is_free
-            && is_current
-            && dictionary::is_due(newest, &survey.clock, self.settings.dictionary_rebuild)
-        {
-            let (connect, monitor) = (self.connect.clone(), self.monitor.clone());
-            let build = move || {
-                if let Err(error) = connect.open(None).and_then(|session| dictionary::build(&*session, &monitor)) {
-                    monitor.count_error(&error);
-                    warn!("the dictionary build failed and will be tried again: {error}");
-                }
-            };
-            self.builder = Some((Instant::now(), std::thread::spawn(build)));
-        }
-        self.measure_reach(logminer, survey)?;
-        let memory = logminer.memory_bytes()?;
-        self.monitor.session_memory(memory);
-        Ok(memory > self.settings.session_memory.as_u64())
-    }
-
-    fn measure_reach(&self, logminer: &LogMiner, survey: &Survey) -> Result<()> {
-        let restart_scn = self.monitor.report().position.map_or(self.start, |position| position.restart_scn);
-        let build = logminer.build.and(dictionary::usable_at(
-            restart_scn,
-            &self.inventory,
-            &survey.threads,
-            &logminer.database,
-        ));
-        let (listing, needed) = (&self.inventory.listing, build.map_or(restart_scn, |build| build.first));
-        self.monitor.redo_reach(RedoReach {
-            backlog_bytes: listing.bytes_after(self.cursor.scn),
-            headroom_ms: listing.headroom_ms(needed, survey.clock.utc_ms + survey.clock.offset_ms),
-            undo_retention_seconds: undo_retention_seconds(&*logminer.session)?,
-        });
-        Ok(())
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::logging::{self, Level, LogGroups};
 use super::{Finding, Severity, Site, is_allowed};
-use crate::config::{Config, RowImages, Snapshot, by_name};
+use crate::config::{Config, RowImages, by_name};
 use crate::envelope::Layout;
 use crate::error::Result;
-use crate::oracle::{Clock, quote};
+use crate::oracle::{Clock, quote, undo_retention_seconds};
 use crate::redo::{Locale, Shape};
 use crate::schema::{ColumnType, Role, Table, TableRef};
 
@@ -92,14 +92,16 @@ pub fn check(site: &Site, database_level: Level, tables: &[&Table], findings: &m
 /// Mining needs no right on a table. Reading its rows does, and always as of an SCN.
 fn check_access(site: &Site, tables: &[&Table], read_back: &[&Table], findings: &mut Vec<Finding>) -> Result<()> {
     let sql = "SELECT PRIVILEGE FROM SESSION_PRIVS WHERE PRIVILEGE IN ('SELECT ANY TABLE', 'FLASHBACK ANY TABLE')";
-    if site.session.texts(sql)?.len() < 2 && site.has_wildcard() {
+    if site.session.texts(sql)?.len() == 2 {
+        return Ok(());
+    }
+    if site.has_wildcard() {
         findings.push(
             Finding::warning(format!("{} may be unable to read tables that are created later", site.user))
                 .remedy("Grant it SELECT and FLASHBACK on each new table, or SELECT ANY TABLE and FLASHBACK ANY TABLE"),
         );
     }
-    let (capture, scn) = (&site.config.capture, Clock::read(site.session)?.scn);
-    let loads_rows = capture.snapshot != Snapshot::Never && capture.start_scn.is_none();
+    let (loads_rows, scn) = (site.config.loads_rows(), Clock::read(site.session)?.scn);
     let (mut needed, mut advised) = (vec![], vec![]);
     for &table in tables {
         if !is_allowed(site.session.texts(format!("SELECT 1 FROM {} AS OF SCN {scn} WHERE 1 = 0", qualified(table))))? {
@@ -189,11 +191,7 @@ fn check_key(shape: &Shape, container_level: Level, groups: &LogGroups, findings
 
 fn check_undo(site: &Site, read_back: &[&Table], findings: &mut Vec<Finding>) -> Result<()> {
     let Some(names) = summary(read_back) else { return Ok(()) };
-    let seconds = site
-        .session
-        .all("SELECT VALUE FROM V$PARAMETER WHERE NAME = 'undo_retention'", |row| row.number::<u64>(0))?
-        .pop()
-        .unwrap_or(0);
+    let seconds = undo_retention_seconds(site.session)?;
     if seconds < ADVISED_UNDO_SECONDS {
         let finding = Finding::warning(format!(
             "rows of {names} are completed from undo, which is kept for only {seconds} seconds of lag"

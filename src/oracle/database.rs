@@ -18,6 +18,8 @@ pub enum Topology {
 pub struct Database {
     pub identity: Identity,
     pub topology: Topology,
+    /// When this was read.
+    scn: Scn,
     /// The `CON_ID` of each captured container.
     pub container_ids: Vec<u64>,
     /// When the youngest of them was created. An older dictionary does not know it.
@@ -55,11 +57,11 @@ impl Clock {
 impl Database {
     pub fn read(session: &dyn Session, pdbs: &[String]) -> Result<Self> {
         let sql = "SELECT DBID, NAME, RESETLOGS_CHANGE#, SYS_CONTEXT('USERENV', 'CON_ID'), SYS_CONTEXT('USERENV', 'CON_NAME'), \
-            DBTIMEZONE FROM V$DATABASE";
-        let (identity, container_id, container, zone) = session.one(sql, |row| {
+            DBTIMEZONE, CURRENT_SCN FROM V$DATABASE";
+        let (identity, container_id, container, zone, scn) = session.one(sql, |row| {
             let identity =
                 Identity { dbid: row.number(0)?, name: row.text(1), resetlogs_scn: row.scn(2)?, containers: vec![] };
-            Ok((identity, row.number::<u64>(3)?, row.text(4), row.text(5)))
+            Ok((identity, row.number::<u64>(3)?, row.text(4), row.text(5), row.scn(6)?))
         })?;
         let charsets = session.texts(
             "SELECT VALUE FROM NLS_DATABASE_PARAMETERS WHERE PARAMETER IN ('NLS_CHARACTERSET', 'NLS_NCHAR_CHARACTERSET') ORDER BY PARAMETER",
@@ -69,6 +71,7 @@ impl Database {
             incarnations: incarnations(session, identity.resetlogs_scn)?,
             identity,
             topology: [Topology::NonCdb, Topology::Root].get(container_id as usize).copied().unwrap_or(Topology::Pdb),
+            scn,
             container_ids: vec![],
             containers_since: Scn(0),
             locale: Locale::new(charset(0), charset(1), &zone),
@@ -155,6 +158,12 @@ impl Database {
             let branch = branch.unwrap_or(&now.resetlogs_scn);
             return refuse(format!(
                 "the database was opened with RESETLOGS at SCN {branch}, and changes up to SCN {read_to} were read before that"
+            ));
+        }
+        if self.scn < read_to {
+            return refuse(format!(
+                "changes up to SCN {read_to} were read, and this is an older copy of the database, at SCN {}",
+                self.scn
             ));
         }
         let changed = |old: &&ContainerIdentity| now.containers.iter().any(|new| new.name == old.name && new != *old);

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use oracle::sql_type::{InnerValue, ToSql};
 use oracle::{Connection, Connector, InitParams, Row, RowValue};
 use secrecy::ExposeSecret;
 
+use super::errors::once_reached;
 use super::{Bind, Connect, Record, Session, Sql, classify};
 use crate::config;
 use crate::error::{Error, Result, Stage};
@@ -14,7 +16,10 @@ use crate::error::{Error, Result, Stage};
 /// Most queries return a few rows, and buffers are allocated for each.
 const FETCH_FEW_ROWS: u32 = 64;
 
-pub struct Driver(config::Oracle);
+pub struct Driver {
+    settings: config::Oracle,
+    has_connected: AtomicBool,
+}
 
 impl Driver {
     /// Loads the client library, which a process can do only once.
@@ -33,16 +38,19 @@ impl Driver {
                  unpack it, and name its folder in LD_LIBRARY_PATH or `oracle.client_dir`",
             )
         })?;
-        Ok(Self(settings.clone()))
+        Ok(Self { settings: settings.clone(), has_connected: AtomicBool::new(false) })
     }
 }
 
 impl Connect for Driver {
     fn connect(&self) -> Result<Box<dyn Session>> {
-        let password = config::secret(&self.0.password, &self.0.password_file)?.unwrap_or_default();
-        let mut connector = Connector::new(&self.0.user, password.expose_secret(), &self.0.connect);
-        let connection = connector.external_auth(self.0.user.is_empty()).connect().map_err(translate)?;
-        connection.set_call_timeout(Some(self.0.call_timeout)).map_err(translate)?;
+        let config::Oracle { user, password, password_file, connect, call_timeout, .. } = &self.settings;
+        let password = config::secret(password, password_file)?.unwrap_or_default();
+        let outcome = Connector::new(user, password.expose_secret(), connect).external_auth(user.is_empty()).connect();
+        let was_reached = self.has_connected.fetch_or(outcome.is_ok(), Ordering::Relaxed);
+        let connection =
+            outcome.map_err(translate).map_err(|error| if was_reached { once_reached(error) } else { error })?;
+        connection.set_call_timeout(Some(*call_timeout)).map_err(translate)?;
         Ok(Box::new(connection))
     }
 }

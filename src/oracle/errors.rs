@@ -14,6 +14,7 @@ enum Class {
 const RESTORE: &str =
     "Restore the log from a backup (RMAN: RESTORE ARCHIVELOG); on RAC, put archives where every instance can read them";
 const NEW_START: &str = "The database was reset, replaced or upgraded. Move the position with `redotap offsets set`";
+const UNREADABLE_LOG: [u32; 8] = [308, 353, 354, 355, 356, 1284, 1285, 1343];
 const GRANT: &str = "Run `redotap check` for the grants that are missing";
 
 fn class(number: u32) -> Option<(Class, &'static str)> {
@@ -27,11 +28,12 @@ fn class(number: u32) -> Option<(Class, &'static str)> {
         16331 | 1109 => (Passing(Reconnect), "Open the PDB and save its state"),
         4030 | 4036 | 1341 => (Passing(Reconnect), "Lower `oracle.session_memory`, or raise PGA_AGGREGATE_LIMIT"),
         2396 => (Passing(Reconnect), "Lift the idle limit in the user's profile"),
-        18 | 20 | 28 | 31 | 1001 | 1012 | 1033 | 1034 | 1089 | 1090 | 1092 | 3113 | 3114 | 3135 | 3156 | 12152
-        | 12153 | 12170 | 12514 | 12516 | 12518 | 12519 | 12520 | 12521 | 12526 | 12528 | 12537 | 12541 | 12543
-        | 12545 | 12547 | 12564 | 12570 | 12571 | 12757 | 25408 | 27101 | 28547 | 50201 => (Passing(Reconnect), ""),
+        18 | 20 | 28 | 31 | 1001 | 1012 | 1014 | 1033 | 1034 | 1035 | 1089 | 1090 | 1092 | 1219 | 1507 | 3113
+        | 3114 | 3135 | 3156 | 12152 | 12153 | 12170 | 12500 | 12505 | 12514 | 12516 | 12518 | 12519 | 12520
+        | 12521 | 12523 | 12526 | 12527 | 12528 | 12535 | 12537 | 12541 | 12543 | 12545 | 12547 | 12560 | 12564
+        | 12570 | 12571 | 12757 | 25401 | 25402 | 25408 | 27101 | 28547 | 28865 | 50201 => (Passing(Reconnect), ""),
         1289 | 1290 | 1292 | 1306 => (Suspect(Reconnect), ""),
-        308 | 1284 | 1285 | 1291 | 353..=356 | 1343 => (Suspect(Retry), RESTORE),
+        _ if number == 1291 || UNREADABLE_LOG.contains(&number) => (Suspect(Retry), RESTORE),
         1371 => {
             (Suspect(Reconnect), "Keep the logs of the last dictionary build, or set `oracle.dictionary = \"online\"`")
         }
@@ -79,6 +81,19 @@ pub fn classify(message: &str) -> Error {
     if remedy.is_empty() { error } else { error.with_remedy(remedy) }.with_ora(number)
 }
 
+/// A name that resolved before and does not now shows an outage of DNS, and no fault in the settings.
+pub fn once_reached(error: Error) -> Error {
+    match error.ora() {
+        Some(number @ (12154 | 12262)) => Stage::Oracle.error(Reaction::Reconnect, error.message()).with_ora(number),
+        _ => error,
+    }
+}
+
+/// The file is gone or corrupt, and another copy may do.
+pub fn is_unreadable_log(error: &Error) -> bool {
+    error.ora().is_some_and(|number| UNREADABLE_LOG.contains(&number))
+}
+
 /// Oracle can no longer show the past that was asked for.
 pub fn is_past_undo(error: &Error) -> bool {
     matches!(error.ora(), Some(1466 | 1555 | 8180 | 8181 | 22924))
@@ -87,6 +102,13 @@ pub fn is_past_undo(error: &Error) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_unknown_name_is_a_mistake_until_it_has_been_reached() {
+        let error = classify("ORA-12154: TNS:could not resolve the connect identifier specified");
+        assert!(!error.is_transient() && once_reached(error).after(1000).is_transient());
+        assert!(!once_reached(classify("ORA-01017: invalid username/password")).is_transient());
+    }
 
     #[test]
     fn the_cause_inside_a_stack_decides() {
