@@ -108,6 +108,13 @@ impl Buffer {
         }
     }
 
+    /// RESETLOGS ends what was open, perhaps with no ROLLBACK row. A prepared transaction survives it, and keeps its slot.
+    pub fn enter_incarnation(&mut self, resetlogs_scn: Scn) {
+        for transaction in self.open.values_mut() {
+            transaction.may_be_rolled_back |= transaction.first.is_some_and(|(row, _)| row.scn < resetlogs_scn);
+        }
+    }
+
     fn discard_if(&mut self, id: TransactionId, is_over: impl Fn(&Transaction) -> bool) {
         if self.open.get(&id).is_some_and(|transaction| is_over(transaction))
             && let Some(transaction) = self.take(id)

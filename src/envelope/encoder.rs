@@ -202,7 +202,8 @@ impl Encoder {
         out.extend_from_slice(&context.user);
         out.push(NULL);
         avro::optional_bytes(
-            Some(&origin.row_id.0[..]).filter(|row_id| origin.row_id.is_real() && row_id.is_ascii()),
+            Some(&origin.row_id.0[..])
+                .filter(|row_id| origin.row_id.is_real() && row_id.is_ascii() && !self.shape.table.index_organized),
             out,
         );
         out.extend_from_slice(&context.times);

@@ -206,5 +206,11 @@ fn column_type(row: &Record) -> Result<ColumnType> {
         ("RAW", _) => format!("RAW({})", row.text(7)),
         _ => name,
     };
-    sql.parse().map_err(|error| Stage::Schema.stop(error))
+    match sql.parse::<ColumnType>().map_err(|error| Stage::Schema.stop(error))? {
+        // Its bytes make a string extended, also where it was declared in characters.
+        kind @ ColumnType::Text { fixed, national, .. } if kind.may_be_extended() && row.number::<u32>(7)? > 4000 => {
+            Ok(ColumnType::Text { length: row.number(7)?, fixed, national })
+        }
+        kind => Ok(kind),
+    }
 }

@@ -18,20 +18,26 @@ use crate::buffer::Scratch;
 use crate::error::{Error, Result, Stage};
 use crate::model::{Cell, Change, Image, Op, Scn};
 use crate::monitor::Monitor;
-use crate::oracle::is_past_undo;
+use crate::oracle::{Lookup, Rows, is_past_undo};
 use crate::redo::{Shape, apply_edits};
 use crate::schema::ColumnType;
 
-const BATCH_ROWS: usize = 256;
+pub const BATCH_ROWS: usize = 256;
 const BATCH_BYTES: usize = 4 << 20;
 /// A row whose LOBs must be read counts as this large, since its size is not known beforehand.
 const LOB_ROW_BYTES: usize = BATCH_BYTES / 8;
 
-pub struct Completion<'a> {
-    commit_scn: Scn,
-    monitor: &'a Monitor,
+/// The tables as they were just before a commit.
+#[derive(Clone, Copy)]
+pub struct Past<'a> {
+    pub commit_scn: Scn,
+    pub monitor: &'a Monitor,
     /// Whether a change that cannot be completed goes on as partial, or stops everything.
-    allows_partial: bool,
+    pub allows_partial: bool,
+}
+
+pub struct Completion<'a> {
+    past: Past<'a>,
     /// By key: the rows that this transaction has changed, as they now are.
     changed: Scratch,
     batch: Vec<(Arc<Shape>, Change)>,
@@ -72,9 +78,33 @@ fn lacks_old(shape: &Shape, change: &Change, at: usize) -> bool {
     change.op != Op::Create && change.before[at] == Cell::Missing && !kind.is_large() && !kind.is_long()
 }
 
+impl Past<'_> {
+    /// The rows that these changes began from, or `None` if Oracle can no longer show them.
+    pub fn rows(
+        self,
+        lookup: &mut Lookup,
+        shape: &Shape,
+        columns: &[usize],
+        changes: &[&Change],
+    ) -> Result<Option<Rows>> {
+        match lookup.rows_at(shape, columns, changes, self.commit_scn.previous()) {
+            Ok(rows) => {
+                self.monitor.rows_looked_up(rows.iter().len());
+                Ok(Some(rows))
+            }
+            // The table or a column may also have been dropped or renamed since.
+            Err(error) if is_past_undo(&error) || matches!(error.ora(), Some(904 | 942)) => match self.allows_partial {
+                true => Ok(None),
+                false => Err(locate(incomplete(error.message()), shape, &changes[0].origin)),
+            },
+            Err(error) => Err(locate(error, shape, &changes[0].origin)),
+        }
+    }
+}
+
 impl<'a> Completion<'a> {
-    pub fn new(commit_scn: Scn, allows_partial: bool, dir: &Path, monitor: &'a Monitor) -> Self {
-        Self { commit_scn, monitor, allows_partial, changed: Scratch::new(dir), batch: vec![], batch_bytes: 0 }
+    pub fn new(past: Past<'a>, dir: &Path) -> Self {
+        Self { past, changed: Scratch::new(dir), batch: vec![], batch_bytes: 0 }
     }
 
     /// Takes the next change. Completed changes go to `give` in order, a batch at a time.
@@ -130,6 +160,7 @@ impl<'a> Completion<'a> {
         for (shape, change) in batch {
             let is_findable = change.op != Op::Create && (!shape.key.is_empty() || change.origin.row_id.is_real());
             if !is_findable
+                || change.is_partial
                 || !is_incomplete(shape, change)
                 || self.holders(shape, change)?.iter().any(|holder| holder.is(change))
             {
@@ -151,19 +182,7 @@ impl<'a> Completion<'a> {
                 }
             };
             let columns: Vec<_> = shape.table.stored().map(|(at, _)| at).filter(|&at| is_wanted(at)).collect();
-            let rows = match lookup.rows_at(shape, &columns, &changes, self.commit_scn.previous()) {
-                Ok(rows) => rows,
-                // The table or a column may also have been dropped or renamed since.
-                Err(error) if is_past_undo(&error) || matches!(error.ora(), Some(904 | 942)) => {
-                    if self.allows_partial {
-                        continue;
-                    }
-                    return Err(locate(incomplete(error.message()), shape, &changes[0].origin));
-                }
-                Err(error) => return Err(locate(error, shape, &changes[0].origin)),
-            };
-            self.monitor.rows_looked_up(rows.iter().len());
-            for (image, row_id) in rows.iter() {
+            for (image, row_id) in self.past.rows(lookup, shape, &columns, &changes)?.iter().flat_map(Rows::iter) {
                 let mut row = Change::holding(image, 0..image.cells.len());
                 row.origin.row_id = row_id;
                 committed.insert(row_identity(shape, &row, row.new_row()), row);
@@ -175,7 +194,8 @@ impl<'a> Completion<'a> {
     /// Says whether the row is a newcomer to its key afterwards.
     fn complete(&mut self, shape: &Shape, change: &mut Change, committed: &HashMap<Vec<u8>, Change>) -> Result<bool> {
         let mut is_newcomer = change.op == Op::Create || changes_key(shape, change);
-        if change.op != Op::Create {
+        // One that is partial already may be of either of two rows.
+        if change.op != Op::Create && !change.is_partial {
             let key = row_identity(shape, change, change.old());
             let mut holders = self.holders(shape, change)?;
             let own = holders
@@ -187,15 +207,15 @@ impl<'a> Completion<'a> {
                 self.changed.put(&key, &holders)?;
             }
             is_newcomer |= own.as_ref().is_some_and(|own| own.is_newcomer);
-            if let Some(base) =
-                own.as_ref().map(|own| &own.row).or(committed.get(&key)).filter(|_| is_incomplete(shape, change))
+            let committed = committed.get(&key).filter(|row| is_in_same_segment(shape, row, change));
+            if let Some(base) = own.as_ref().map(|own| &own.row).or(committed).filter(|_| is_incomplete(shape, change))
             {
                 fill(shape, change, base.new_row())
-                    .or_else(|error| if self.allows_partial { Ok(()) } else { Err(error) })?;
+                    .or_else(|error| if self.past.allows_partial { Ok(()) } else { Err(error) })?;
             }
         }
-        change.is_partial = is_incomplete(shape, change);
-        if change.is_partial && !self.allows_partial {
+        change.is_partial |= is_incomplete(shape, change);
+        if change.is_partial && !self.past.allows_partial {
             return Err(incomplete("neither the redo nor the table shows its values at that moment"));
         }
         Ok(is_newcomer)
@@ -222,6 +242,12 @@ impl Holder {
     fn is(&self, change: &Change) -> bool {
         !self.is_newcomer || self.row.origin.row_id.may_be(&change.origin.row_id)
     }
+}
+
+/// A query goes by the table's name, which another table may have taken since.
+fn is_in_same_segment(shape: &Shape, row: &Change, change: &Change) -> bool {
+    let [read, changed] = [row, change].map(|it| it.origin.row_id);
+    shape.table.index_organized || !changed.is_real() || read.0[..6] == changed.0[..6]
 }
 
 fn row_identity(shape: &Shape, change: &Change, image: Image) -> Vec<u8> {

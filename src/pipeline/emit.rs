@@ -7,7 +7,8 @@
 
 use std::sync::Arc;
 
-use super::completion::{self, Completion};
+use super::completion::{self, Completion, Past};
+use super::identities::{Identities, Survey};
 use super::key_order::{self, KeyOrder, Plan};
 use super::tables::Tables;
 use crate::buffer::{Spill, Stack};
@@ -50,7 +51,7 @@ struct Gate<'a, O> {
     last: Option<(TableRef, Op)>,
 }
 
-impl<O: Output> Emitter<'_, O> {
+impl<'a, O: Output> Emitter<'a, O> {
     /// Gives the events after the first `skip`, and returns how many that were.
     pub fn emit(mut self, skip: u64) -> Result<u64> {
         let (mut delivered, mut completes, mut plan) = (skip, false, None);
@@ -58,24 +59,39 @@ impl<O: Output> Emitter<'_, O> {
             match self.pass(completes, plan.as_ref(), &mut delivered)? {
                 None => return Ok(delivered - skip),
                 Some(Need::Completion) => completes = true,
-                Some(Need::Order) => {
-                    let mut planned = Plan::new(self.spill.dir());
-                    read(self.commit, self.statements, self.tables, self.spill, self.workspace, |_, shape, change| {
-                        planned.note(shape, change).map(|()| true)
-                    })?;
-                    plan = Some(planned);
-                }
+                Some(Need::Order) => plan = Some(self.plan()?),
             }
         }
     }
 
-    fn pass(&mut self, completes: bool, plan: Option<&Plan>, delivered: &mut u64) -> Result<Option<Need>> {
-        let order = plan.map(|plan| KeyOrder::new(plan, self.spill.dir()));
+    fn past(&self) -> Past<'a> {
+        Past { commit_scn: self.commit.origin.scn, monitor: self.monitor, allows_partial: self.allows_partial }
+    }
+
+    fn plan(&mut self) -> Result<(Survey<'a>, Plan)> {
+        let mut survey = Survey::new(self.past(), self.spill.dir());
+        if self.tables.has_index_organized {
+            read(self.commit, self.statements, self.tables, self.spill, self.workspace, |tables, shape, change| {
+                survey.note(shape, change, tables).map(|()| true)
+            })?;
+            survey.settle(self.tables)?;
+        }
+        let (mut identities, mut plan) = (Identities::new(&survey, self.spill.dir()), Plan::new(self.spill.dir()));
+        read(self.commit, self.statements, self.tables, self.spill, self.workspace, |_, shape, change| {
+            identities.assign(shape, change)?;
+            plan.note(shape, change).map(|()| true)
+        })?;
+        Ok((survey, plan))
+    }
+
+    fn pass(&mut self, completes: bool, plan: Option<&(Survey, Plan)>, delivered: &mut u64) -> Result<Option<Need>> {
+        let mut identities = plan.map(|(survey, _)| Identities::new(survey, self.spill.dir()));
+        let order = plan.map(|(_, plan)| KeyOrder::new(plan, self.spill.dir()));
+        let mut completion = completes.then(|| Completion::new(self.past(), self.spill.dir()));
         let mut gate = Gate { output: self.output, order, statements: 0, events: 0, delivered, last: None };
-        let mut completion = completes
-            .then(|| Completion::new(self.commit.origin.scn, self.allows_partial, self.spill.dir(), self.monitor));
         let mut need = None;
         read(self.commit, self.statements, self.tables, self.spill, self.workspace, |tables, shape, change| {
+            identities.iter_mut().try_for_each(|identities| identities.assign(shape, change))?;
             need = match &mut completion {
                 _ if gate.needs_order(shape, change) => Some(Need::Order),
                 Some(completion) => {

@@ -2,6 +2,7 @@
 
 mod completion;
 mod emit;
+mod identities;
 mod key_order;
 mod resolve;
 mod settle;
@@ -15,7 +16,7 @@ use tracing::warn;
 use crate::buffer::{Buffer, Transaction, TransactionId};
 use crate::config::{Config, Incomplete, RowImages};
 use crate::error::{Error, Result, Stage};
-use crate::model::{Commit, Progress, Scn, Selection, TableName};
+use crate::model::{Commit, Progress, RowId, Scn, Selection, TableName};
 use crate::monitor::Monitor;
 use crate::oracle::Lookup;
 use crate::output::Output;
@@ -116,7 +117,7 @@ impl<O: Output> Pipeline<O> {
             code::COMMIT => self.commit(id, row),
             code::DDL => self.ddl(id, row, window_start),
             code::ROW_LOCK | code::MARKER => Ok(()),
-            code::INTERNAL if !row.origin.row_id.is_real() || row.table.is_empty() => Ok(()),
+            code::INTERNAL if row.origin.row_id == RowId::PLACEHOLDER || row.table.is_empty() => Ok(()),
             _ => self.change(id, row, has_current_names, window_start),
         }
     }
@@ -136,9 +137,9 @@ impl<O: Output> Pipeline<O> {
             transaction.first.get_or_insert((row.origin, window_start));
             note_user(transaction, row);
             let outcome = match found {
-                Ok((found, _)) if row.is_undo => match transaction.undo(found.table, row, spill)? {
-                    // One that began before mining did may undo what we never read.
-                    false if transaction.start.is_some() => {
+                Ok((found, shape)) if row.is_undo => match transaction.undo(found.table, row, spill)? {
+                    // One that began before mining did may undo what we never read. So may one on a temporary table.
+                    false if transaction.start.is_some() && shape.is_some() => {
                         Err(Stage::Redo.stop("an undo row matches no change of its transaction"))
                     }
                     _ => Ok(()),
@@ -290,10 +291,13 @@ fn unreadable(row: &Row) -> Option<Error> {
         | code::XML_WRITE
         | code::XML_END
         | code::EXTENDED_BEGIN..=code::EXTENDED_END => None,
+        code::UNSUPPORTED => Some(Stage::Redo.stop("LogMiner reports a change as UNSUPPORTED").with_remedy(
+            "`redotap check` names the column type or the name over 30 characters at fault. Change that, or exclude the table",
+        )),
         other => Some(
             Stage::Redo
-                .stop(format!("LogMiner reports a change as UNSUPPORTED (operation code {other})"))
-                .with_remedy("`redotap check` names the column type or the name over 30 characters at fault. Change that, or exclude the table"),
+                .stop(format!("LogMiner reports an unknown operation code {other}, which is UNSUPPORTED"))
+                .with_remedy("Exclude the table, or move past the change with `redotap offsets skip`"),
         ),
     }
 }
@@ -302,7 +306,7 @@ fn hole(row: &Row) -> Error {
     let what = if row.code == code::MISSING_SCN || row.status == status::MISSING_LOG {
         "MISSING_SCN: redo is missing"
     } else {
-        "corrupt redo"
+        "CORRUPTED_BLOCKS: redo is corrupt"
     };
     Stage::Redo
         .stop(format!("LogMiner reports {what}"))

@@ -85,7 +85,8 @@ impl Tables {
 
     fn is_worth_refining(&self, table: &Table) -> bool {
         let lacks_segments = (table.partitioned || table.index_organized) && table.objects.len() <= 1;
-        self.lookup.is_some() && (!table.segments_known || lacks_segments)
+        let may_be_extended = table.stored().any(|(_, column)| column.kind.may_be_extended());
+        self.lookup.is_some() && (!table.segments_known || lacks_segments || may_be_extended)
     }
 
     /// A row of an object that the table's definition does not list shows that the table was swapped
@@ -121,7 +122,9 @@ impl Tables {
                 let found = self.definition_at(&name, &row).and_then(|found| found.ok_or_else(missing));
                 let mut definition = found.map_err(|error| unknown_definition(&name, error).at(&row))?;
                 definition.objects.extend(Some(row.object).filter(|object| !definition.objects.contains(object)));
-                self.record(&SchemaChange::observed(ChangeKind::Redefine, row.scn, row.time_ms, definition), output)?;
+                let mut change = SchemaChange::observed(ChangeKind::Redefine, row.scn, row.time_ms, definition);
+                change.unlogged_rows = self.catalog.version(table, row.scn).is_some();
+                self.record(&change, output)?;
             }
             has_ungrouped_lobs |= transaction.has_ungrouped && self.shape(table, row.scn)?.is_some();
         }

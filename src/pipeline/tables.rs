@@ -16,6 +16,8 @@ pub struct Tables {
     pub catalog: Catalog,
     pub selection: Selection,
     pub lookup: Option<Lookup>,
+    /// Whether rows of such a table have come up.
+    pub has_index_organized: bool,
     config: Config,
     /// By container and object id. Any DDL empties it.
     pub(super) resolved: HashMap<(u16, u32), Resolved>,
@@ -25,7 +27,8 @@ pub struct Tables {
 
 impl Tables {
     pub fn new(catalog: Catalog, selection: Selection, lookup: Option<Lookup>, config: Config) -> Self {
-        Self { catalog, selection, lookup, config, resolved: HashMap::default(), shapes: vec![] }
+        let (has_index_organized, resolved, shapes) = Default::default();
+        Self { catalog, selection, lookup, has_index_organized, config, resolved, shapes }
     }
 
     pub fn forget_objects(&mut self) {
@@ -46,7 +49,11 @@ impl Tables {
             None => {
                 let key = self.config.table(&version.name).and_then(|settings| settings.key.as_deref());
                 let locale = self.lookup.as_ref().map(|lookup| lookup.database().locale).unwrap_or_default();
-                shapes.push(Arc::new(Shape::new(table, version.clone(), key, locale)?));
+                let mut shape = Shape::new(table, version.clone(), key, locale)?;
+                // A replay has no table to confirm a NULL against, and shows what the redo says.
+                shape.has_added_defaults &= self.lookup.is_some();
+                self.has_index_organized |= version.index_organized;
+                shapes.push(Arc::new(shape));
                 shapes.len() - 1
             }
         };

@@ -60,6 +60,11 @@ impl ColumnType {
         }
     }
 
+    /// Declared in characters, it may take more bytes than a row piece can hold. Only the dictionary says.
+    pub fn may_be_extended(&self) -> bool {
+        matches!(self, Self::Text { length: 1001.., fixed: false, .. }) && !self.is_extended()
+    }
+
     pub fn is_long(&self) -> bool {
         matches!(self, Self::Long | Self::LongRaw)
     }
