@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use apache_avro::Schema;
 use redotap::envelope;
-use redotap::kafka::{Binding, HistoryRecord, Received, Stored};
+use redotap::kafka::{Binding, Checkpoint, HistoryRecord, Received, Stored};
 use redotap::model::TableName;
 use redotap::schema::SchemaChange;
 use redotap_sim::Image;
@@ -41,6 +41,7 @@ pub struct Published {
     pub partial: Vec<Event>,
     pub changes: Vec<SchemaChange>,
     pub bindings: Vec<Binding>,
+    pub checkpoints: Vec<Checkpoint>,
 }
 
 impl Raw {
@@ -78,6 +79,8 @@ impl Published {
                 published.bindings.push(binding);
             }
         }
+        let offsets = records.iter().filter(|record| record.topic.ends_with(".offsets"));
+        published.checkpoints = offsets.filter_map(|record| Checkpoint::decode(record.value.as_ref()?).ok()).collect();
         let schemas = published.bindings.iter().flat_map(Binding::schemas);
         let schemas: BTreeMap<_, _> =
             schemas.map(|(_, schema)| (schema.id, Schema::parse_str(&schema.schema).unwrap())).collect();

@@ -4,9 +4,11 @@ mod play_back;
 mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use play_back::{Rows, play_back};
-use redotap::model::TableName;
+use redotap::model::{TableName, TaskKind};
+use redotap::schema::ChangeKind;
 use redotap_sim::Database;
 use steps::{Steps, difference};
 
@@ -15,7 +17,7 @@ use crate::Published;
 /// Every committed change to this owner's tables after `since` is there once, in order and exact.
 ///
 /// Loaded rows and corrections are no part of that history. A change on a `.partial` topic is, with the
-/// columns that it holds.
+/// columns that it holds. While a table is being loaded, changes may be left out.
 pub fn assert_history(database: &Database, published: &Published, owner: &str, since: u64) {
     let large = large_columns(published);
     let mut transactions: BTreeMap<(TableName, u64, String), Steps> = BTreeMap::new();
@@ -35,11 +37,12 @@ pub fn assert_history(database: &Database, published: &Published, owner: &str, s
         steps.unwrap_or_else(|| panic!("published and never committed: {}", event.line())).find(event);
     }
 
-    let mut truncates = vec![];
+    let (loads, mut truncates) = (loads(published), vec![]);
     for ((table, commit_scn, xid), steps) in transactions {
+        let is_loading = loads.iter().any(|(loaded, span)| **loaded == table && span.contains(&commit_scn));
         if steps.is_truncate_by_keys() {
             truncates.push((table, commit_scn));
-        } else if let Some(problem) = steps.mismatch() {
+        } else if let Some(problem) = steps.mismatch(is_loading) {
             panic!("{table}, transaction {xid} at SCN {commit_scn}: {problem}");
         }
     }
@@ -70,6 +73,21 @@ pub fn assert_tables(database: &Database, published: &Published, owner: &str) {
             panic!("a row of {table}{}", difference("row", &expected, &found));
         }
     }
+}
+
+/// From the SCN at which a table came under a name, to the first position stored without a load of it.
+fn loads(published: &Published) -> Vec<(&TableName, RangeInclusive<u64>)> {
+    let arrivals = published.changes.iter().filter_map(|change| {
+        let name = &change.table.as_ref()?.name;
+        (matches!(change.kind, ChangeKind::Baseline | ChangeKind::Restore) || *name != change.object)
+            .then_some((name, change.scn))
+    });
+    let spans = arrivals.map(|(name, start)| {
+        let mut later = published.checkpoints.iter().filter(|it| it.position.delivered.scn >= start);
+        let done = later.find(|it| !it.tasks.iter().any(|task| task.kind == TaskKind::Load && task.table == *name));
+        (name, start.0..=done.map_or(u64::MAX, |it| it.position.delivered.scn.0))
+    });
+    spans.collect()
 }
 
 /// Their old values are never published.

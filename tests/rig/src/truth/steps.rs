@@ -55,13 +55,16 @@ impl<'a> Steps<'a> {
     }
 
     /// The first difference, if there is one.
-    pub fn mismatch(mut self) -> Option<String> {
+    pub fn mismatch(mut self, allows_gaps: bool) -> Option<String> {
         if !self.reordering_key.is_empty() {
             self.sort_by_key();
         }
         // How many steps the events so far may account for.
         let mut reached = BTreeSet::from([0]);
         for (number, event) in self.found.iter().enumerate() {
+            if allows_gaps {
+                reached.extend(*reached.first()?..self.expected.len());
+            }
             let next: BTreeSet<_> = reached.iter().flat_map(|&first| self.accounted(first, event)).collect();
             if next.is_empty() {
                 let problem = self.expected.get(*reached.last()?).map_or("one too many".into(), |it| it.against(event));
@@ -69,7 +72,7 @@ impl<'a> Steps<'a> {
             }
             reached = next;
         }
-        let missing = self.expected.get(*reached.last()?)?;
+        let missing = self.expected.get(*reached.last()?).filter(|_| !allows_gaps)?;
         let row = format!("{:?}", missing.after.as_ref().or(missing.before.as_ref()));
         Some(format!("after {} events, `{}` is missing: {row:.200}", self.found.len(), missing.op))
     }
