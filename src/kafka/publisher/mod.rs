@@ -30,7 +30,7 @@ use crate::shutdown::Shutdown;
 const STAGING_BYTES: usize = 1 << 20;
 /// Well inside the transaction timeout.
 const MAX_TRANSACTION_AGE: Duration = Duration::from_secs(45);
-/// How often the position is stored when nothing else is.
+/// The position is stored at least this often when nothing else is.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub struct Publisher {
@@ -150,7 +150,9 @@ impl Publisher {
 
     /// When `commit` should next be called.
     pub fn due(&self) -> Instant {
-        self.last_commit + if self.open.is_some() { self.router.config.kafka.commit_interval } else { HEARTBEAT }
+        let interval = self.router.config.kafka.commit_interval;
+        self.last_commit
+            + if self.open.is_some() { interval } else { HEARTBEAT.min(interval.max(Duration::from_millis(1)) * 20) }
     }
 
     /// Commits what has been sent. Staged records are not part of it.

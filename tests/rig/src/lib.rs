@@ -5,6 +5,7 @@ mod in_process;
 mod memory_kafka;
 mod process;
 mod published;
+mod registry;
 mod rig;
 mod truth;
 
@@ -15,6 +16,7 @@ pub use in_process::InProcess;
 pub use memory_kafka::{KafkaFault, MemoryKafka};
 pub use process::{Outcome, Process, Site, binary};
 pub use published::{Event, Published, Raw};
+pub use registry::FlakyRegistry;
 pub use rig::{Rig, config};
 pub use truth::{assert_history, assert_tables};
 

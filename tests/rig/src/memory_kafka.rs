@@ -59,6 +59,10 @@ impl MemoryKafka {
         self.cluster().faults.push((fault, after_calls));
     }
 
+    pub fn clear_faults(&self) {
+        self.cluster().faults.clear();
+    }
+
     pub fn pending_faults(&self) -> usize {
         self.cluster().faults.len()
     }

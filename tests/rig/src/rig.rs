@@ -10,6 +10,7 @@ use redotap::error::{Error, Reaction, Result};
 use redotap::monitor::State;
 use redotap::oracle::Connect;
 use redotap::shutdown::{Shutdown, Trigger};
+use redotap::snapshot::Verdict;
 use redotap_sim::{Database, Options, Session, Topology};
 
 use crate::{InProcess, MemoryKafka, Published, assert_history, assert_tables, wait_until};
@@ -198,6 +199,23 @@ impl Rig {
     pub fn assert_mirrored(&mut self) {
         self.catch_up();
         assert_tables(&self.db, &self.published(), "APP");
+    }
+
+    /// Catches up, and gives what `redotap verify` finds in each table.
+    #[track_caller]
+    pub fn verify(&mut self) -> Vec<Verdict> {
+        self.catch_up();
+        let mut verifier = self.connector().verifier().unwrap();
+        verifier.tables(&[]).unwrap().iter().map(|table| verifier.verify(table, |_| ()).unwrap()).collect()
+    }
+
+    /// The topics add up to the tables, by the simulator's truth and by redotap's own comparison.
+    #[track_caller]
+    pub fn assert_verified(&mut self) {
+        self.assert_mirrored();
+        for verdict in self.verify() {
+            assert!(verdict.is_clean() && verdict.unchecked == 0, "{verdict:#?}");
+        }
     }
 
     /// The sum of the samples whose name and labels begin so.
