@@ -5,7 +5,7 @@ mod load;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::{NonZeroU8, NonZeroU16};
+use std::num::{NonZeroU8, NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -46,6 +46,7 @@ pub struct Oracle {
     pub dictionary_rebuild: Duration,
     pub session_memory: ByteSize,
     pub archived_only: bool,
+    pub catch_up_sessions: NonZeroU8,
     pub archive_destinations: Vec<u32>,
     #[serde(with = "humantime_serde")]
     pub poll_interval: Duration,
@@ -128,6 +129,21 @@ pub struct TableSettings {
     pub partitions: Option<NonZeroU16>,
     pub types: BTreeMap<String, FieldType>,
     pub repair: Option<bool>,
+    pub include_columns: Option<Vec<String>>,
+    pub exclude_columns: Vec<String>,
+    pub masks: BTreeMap<String, Mask>,
+}
+
+/// What is published in place of a text column's values.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mask {
+    /// So many asterisks, also for NULL.
+    Stars(u16),
+    /// The first so many characters.
+    Truncate(NonZeroU32),
+    /// SHA-256 of this salt and the value, in hex, cut to the column's length.
+    Hash(SecretString),
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -193,6 +209,7 @@ impl Default for Oracle {
             dictionary_rebuild: Duration::from_hours(24),
             session_memory: ByteSize::gib(1),
             archived_only: false,
+            catch_up_sessions: NonZeroU8::MIN,
             archive_destinations: vec![],
             poll_interval: Duration::from_millis(50),
             call_timeout: Duration::from_mins(30),

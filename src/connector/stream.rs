@@ -71,6 +71,7 @@ impl<'a> Stream<'a> {
     fn take(&mut self, delivery: Delivery) -> Result<()> {
         let (pipeline, config) = (&mut *self.pipeline, &self.connector.config);
         pipeline.output.enter_incarnation(delivery.resetlogs_scn);
+        pipeline.buffer.enter_incarnation(delivery.resetlogs_scn);
         pipeline.process(&delivery.rows, delivery.window_start)?;
         self.border = delivery.end;
         let Some(end) = delivery.end else { return Ok(()) };
