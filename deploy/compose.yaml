@@ -12,7 +12,7 @@ services:
     ports: ["127.0.0.1:1521:1521"]
     healthcheck:
       # The database is open before the script has run, so wait for what the script makes.
-      test: [CMD-SHELL, "echo 'SELECT 1 FROM orders;' | sqlplus -S -L shop/shop@localhost/FREEPDB1 | grep -Eq 'no rows selected|^-----'"]
+      test: [CMD-SHELL, "echo 'SELECT status FROM orders WHERE 0 = 1;' | sqlplus -S -L shop/shop@localhost/FREEPDB1 | grep -q 'no rows'"]
       interval: 10s
       start_period: 10m
 

@@ -18,7 +18,6 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
         with:
-          micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: .ci/run
   image:

@@ -2,14 +2,22 @@
 
     tests/deploy/python deploy/grafana/dashboard.py >deploy/grafana/redotap.json
 
-In a query, `{}` stands for the chosen connector.
+In a query, `{}` stands for the chosen connector, and `{... a="b"}` adds a label to that.
+A gauge is NaN until it is measured, and `>= 0` drops those samples where one would spoil a whole window.
 """
 
 import json
 from string import ascii_uppercase
 from typing import Any
 
-from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.builders import (
+    bargauge,
+    common,
+    dashboard,
+    prometheus,
+    stat,
+    timeseries,
+)
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common as style
 from grafana_foundation_sdk.models import dashboard as model
@@ -54,64 +62,140 @@ def hourly(counter: str) -> str:
 
 
 def overview() -> list[Any]:
-    state = figure("State", "none", "Of each instance. One streams, and others stand by.",
-                   "sum by (state) (redotap_state{}) > 0", {None: "text"}).text_mode(style.BigValueTextMode.NAME)
+    state = figure(
+        "State",
+        "none",
+        "Of each instance. One streams, and others stand by.",
+        "sum by (state) (redotap_state{}) > 0",
+        {None: "text"},
+    ).text_mode(style.BigValueTextMode.NAME)
     for name, colour in STATES.items():
         state.override_by_name(name, [model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})])
     return [
         state,
-        figure("Lag", "s", "How far Kafka is behind the database, on the database's clock.",
-               "max(redotap_source_lag_seconds{})", {None: "green", 60: "orange", 600: "red"}),
-        figure("Time to catch up", "s", "At the pace of the last five minutes. Infinite while the lag is not falling.",
-               "max(redotap_source_lag_seconds{} > 10) / clamp_min(-min(deriv(redotap_source_lag_seconds{}[5m])), 0)"
-               " or 0 * max(redotap_source_lag_seconds{})", {None: "green", 600: "orange", 7200: "red"}),
-        figure("Redo headroom", "s", "Until the oldest redo that a restart needs is likely to be deleted.",
-               "min(redotap_redo_headroom_seconds{})", {None: "red", 7200: "orange", 21600: "green"}),
-        figure("Undo headroom", "s", "How much further the lag can grow before rows may no longer be completed.",
-               "min(redotap_undo_headroom_seconds{})", {None: "red", 60: "orange", 300: "green"}),
-        figure("Last commit", "s", "Age of the position in Kafka. It is committed every 2 seconds when idle.",
-               "min(redotap_last_commit_age_seconds{})", {None: "green", 30: "orange", 120: "red"}),
+        figure(
+            "Lag",
+            "s",
+            "How far Kafka is behind the database, on the database's clock.",
+            "max(redotap_source_lag_seconds{})",
+            {None: "green", 60: "orange", 600: "red"},
+        ),
+        figure(
+            "Time to catch up",
+            "s",
+            "At the pace of the last five minutes. Infinite while the lag is not falling.",
+            "max(redotap_source_lag_seconds{} > 10) / clamp_min(-min(deriv((redotap_source_lag_seconds{} >= 0)[5m:])), 0)"
+            " or 0 * max(redotap_source_lag_seconds{})",
+            {None: "green", 600: "orange", 7200: "red"},
+        ),
+        figure(
+            "Redo headroom",
+            "s",
+            "Until the oldest redo that a restart needs is likely to be deleted.",
+            "min(redotap_redo_headroom_seconds{})",
+            {None: "red", 7200: "orange", 21600: "green"},
+        ),
+        figure(
+            "Undo headroom",
+            "s",
+            "How much further the lag can grow before rows may no longer be completed.",
+            "min(redotap_undo_headroom_seconds{})",
+            {None: "red", 60: "orange", 300: "green"},
+        ),
+        figure(
+            "Last commit",
+            "s",
+            "Age of the position in Kafka. It is committed every 2 seconds when idle.",
+            "min(redotap_last_commit_age_seconds{})",
+            {None: "green", 30: "orange", 120: "red"},
+        ),
     ]
 
 
 def lag() -> list[Any]:
-    return [
-        graph("Lag by stage", "s", "Mining: not yet read. Buffer: being decoded and completed. Kafka: not yet committed.",
-              {"{{stage}}": "max by (stage) (redotap_stage_lag_seconds{})"})
-        .stacking(common.StackingConfig().mode(style.StackingMode.NORMAL)),
-        graph("Redo backlog", "bytes", "Redo that Oracle has written and redotap has not yet mined.",
-              {"backlog": "max(redotap_redo_backlog_bytes{})"}),
-        graph("Headroom", "s", "Redo headroom counts the dictionary build and the oldest open transaction.",
-              {"redo": "min(redotap_redo_headroom_seconds{})", "undo": "min(redotap_undo_headroom_seconds{})"}),
+    streaming = 'max(redotap_state{... state="streaming"})'
+    panels = [
+        graph(
+            "Lag by stage",
+            "s",
+            "Mining: not yet read. Buffer: being decoded and completed. Kafka: not yet committed.",
+            {"{{stage}}": "max by (stage) (redotap_stage_lag_seconds{})"},
+        ).stacking(common.StackingConfig().mode(style.StackingMode.NORMAL)),
+        graph(
+            "Waiting for",
+            "percentunit",
+            "While there is lag, the largest share is the slow stage. Idle, it is Oracle.",
+            {
+                "{{stage}}": rate("wait_seconds", "stage"),
+                "buffer": f"clamp_min({streaming} - {rate('wait_seconds')}, 0)",
+            },
+        ).stacking(common.StackingConfig().mode(style.StackingMode.NORMAL)),
+        graph(
+            "Redo backlog",
+            "bytes",
+            "Archived redo that redotap has not yet mined.",
+            {"backlog": "max(redotap_redo_backlog_bytes{})"},
+        ),
+        graph(
+            "Headroom",
+            "s",
+            "Redo headroom counts the dictionary build and the oldest open transaction.",
+            {"redo": "min(redotap_redo_headroom_seconds{})", "undo": "min(redotap_undo_headroom_seconds{})"},
+        ),
     ]
+    return [each.span(6) for each in panels]
 
 
 def changes() -> list[Any]:
     return [
-        graph("Events by table", "ops", "The ten busiest tables.", {"{{table}}": f"topk(10, {rate('changes', 'table')})"}),
-        graph("Events by operation", "ops", "c insert, u update, d delete, t truncate, r loaded row.",
-              {"{{op}}": rate("changes", "op")}),
-        graph("Repairs and exceptions", "short", "Since the instance started. The runbook explains each.", {
-            "{{table}}: partial changes": "sum by (table) (redotap_partial_changes_total{}) > 0",
-            "{{table}}: repaired keys": "sum by (table) (redotap_repaired_keys_total{}) > 0",
-            "{{table}}: DDL without row redo": "sum by (table) (redotap_unlogged_changes_total{}) > 0",
-            "{{table}}: values omitted": "sum by (table) (redotap_oversize_records_total{}) > 0",
-            "{{table}}: truncates skipped": "sum by (table) (redotap_skipped_truncates_total{}) > 0",
-        }).no_value("None"),
+        graph(
+            "Events by table", "ops", "The ten busiest tables.", {"{{table}}": f"topk(10, {rate('changes', 'table')})"}
+        ),
+        graph(
+            "Events by operation",
+            "ops",
+            "c insert, u update, d delete, t truncate, r loaded row.",
+            {"{{op}}": rate("changes", "op")},
+        ),
+        graph(
+            "Repairs and exceptions",
+            "short",
+            "Since the instance started. The runbook explains each.",
+            {
+                "{{table}}: partial changes": "sum by (table) (redotap_partial_changes_total{}) > 0",
+                "{{table}}: repaired keys": "sum by (table) (redotap_repaired_keys_total{}) > 0",
+                "{{table}}: DDL without row redo": "sum by (table) (redotap_unlogged_changes_total{}) > 0",
+                "{{table}}: values omitted": "sum by (table) (redotap_oversize_records_total{}) > 0",
+                "{{table}}: truncates skipped": "sum by (table) (redotap_skipped_truncates_total{}) > 0",
+            },
+        ).no_value("None"),
     ]
 
 
 def transactions() -> list[Any]:
     return [
-        graph("Open transactions", "short", "Those that hold captured changes. The status page lists them.",
-              {"open": "max(redotap_open_transactions{})"}),
-        graph("Oldest open transaction", "s", "A restart mines again from where it began.",
-              {"age": "max(redotap_oldest_transaction_age_seconds{})"}),
-        graph("Buffer", "bytes", "What open transactions take.", {
-            "memory": "max(redotap_buffer_memory_bytes{})",
-            "disk": "max(redotap_spill_bytes{})",
-            "largest transaction": "max(redotap_largest_transaction_bytes{})",
-        }),
+        graph(
+            "Open transactions",
+            "short",
+            "Those that hold captured changes. The status page lists them.",
+            {"open": "max(redotap_open_transactions{})"},
+        ),
+        graph(
+            "Oldest open transaction",
+            "s",
+            "A restart mines again from where it began.",
+            {"age": "max(redotap_oldest_transaction_age_seconds{})"},
+        ),
+        graph(
+            "Buffer",
+            "bytes",
+            "What open transactions take.",
+            {
+                "memory": "max(redotap_buffer_memory_bytes{})",
+                "disk": "max(redotap_spill_bytes{})",
+                "largest transaction": "max(redotap_largest_transaction_bytes{})",
+            },
+        ),
     ]
 
 
@@ -123,33 +207,74 @@ def snapshots() -> list[Any]:
     return [
         panel(progress, "Progress", "percentunit", "Against Oracle's statistics.", {"{{table}} {{kind}}": share}, True),
         graph("Rows loaded", "rowsps", "Existing rows sent to Kafka.", {"rows": rate("snapshot_rows")}),
-        graph("Time left", "s", "At each table's pace so far.",
-              {"{{table}} {{kind}}": "max by (table, kind) (redotap_task_seconds_left{})"}).no_value("None running"),
+        graph(
+            "Time left",
+            "s",
+            "At each table's pace so far.",
+            {"{{table}} {{kind}}": "max by (table, kind) (redotap_task_seconds_left{})"},
+        ).no_value("None running"),
     ]
 
 
 def cost() -> list[Any]:
+    written = "max(redotap_last_hour_redo_bytes{}) / 3600"
     return [
-        graph("Mining session memory", "bytes", "Its PGA. The session is renewed above oracle.session_memory.",
-              {"PGA": "max(redotap_logminer_memory_bytes{})"}),
-        graph("Time in Oracle's calls", "percentunit", "Fetching mined rows is not counted.", {
-            "starting LogMiner": rate("logminer_start_seconds"),
-            "loading the dictionary": rate("dictionary_load_seconds"),
-            "building the dictionary": rate("dictionary_build_seconds"),
-        }),
-        graph("Calls", "ops", "Lookups complete rows that the redo holds only in part.",
-              {"mining passes": rate("logminer_starts"), "row lookups": rate("row_lookups")}),
-        graph("Rows read", "rowsps", "From Oracle.", {"mined": rate("mined_rows"), "looked up": rate("looked_up_rows")}),
-        graph("Bytes mined", "Bps", "The size of the rows that LogMiner returned.", {"mined": rate("mined_bytes")}),
-        graph("In the last hour", "short", "Each build switches logs, and each load takes Oracle a while.",
-              {"dictionary builds": hourly("dictionary_builds"), "dictionary loads": hourly("dictionary_loads")}),
+        graph(
+            "Mining session memory",
+            "bytes",
+            "Its PGA. The session is renewed above oracle.session_memory.",
+            {"PGA": "max(redotap_logminer_memory_bytes{})"},
+        ),
+        graph(
+            "Time in Oracle's calls",
+            "percentunit",
+            "Fetching mined rows is not counted.",
+            {
+                "starting LogMiner": rate("logminer_start_seconds"),
+                "loading the dictionary": rate("dictionary_load_seconds"),
+                "building the dictionary": rate("dictionary_build_seconds"),
+            },
+        ),
+        graph(
+            "Calls",
+            "ops",
+            "Lookups complete rows that the redo holds only in part.",
+            {"mining passes": rate("logminer_starts"), "row lookups": rate("row_lookups")},
+        ),
+        graph(
+            "Rows read", "rowsps", "From Oracle.", {"mined": rate("mined_rows"), "looked up": rate("looked_up_rows")}
+        ),
+        graph(
+            "Redo written and mined",
+            "Bps",
+            "Averages over an hour. Mined is written less the backlog's growth.",
+            {
+                "written": written,
+                "mined": f"{written} - max(deriv((redotap_redo_backlog_bytes{{}} >= 0)[1h:]))",
+                "returned by LogMiner": f"{hourly('mined_bytes')} / 3600",
+            },
+        ),
+        graph(
+            "In the last hour",
+            "short",
+            "Each build switches logs, and each load takes Oracle a while.",
+            {
+                "log switches": "max(redotap_last_hour_log_switches{})",
+                "dictionary builds": hourly("dictionary_builds"),
+                "dictionary loads": hourly("dictionary_loads"),
+            },
+        ),
     ]
 
 
 def health() -> list[Any]:
     return [
-        graph("Errors", "short", "Since the instance started, retried or not.",
-              {"{{stage}} {{code}}": "sum by (stage, code) (redotap_errors_total{})"}).no_value("None"),
+        graph(
+            "Errors",
+            "short",
+            "Since the instance started, retried or not.",
+            {"{{stage}} {{code}}": "sum by (stage, code) (redotap_errors_total{})"},
+        ).no_value("None"),
         graph("Instances", "short", "By state.", {"{{state}}": "sum by (state) (redotap_state{})"}).decimals(0),
         graph("Process memory", "bytes", "Resident.", {"{{instance}}": "process_resident_memory_bytes{}"}),
     ]
@@ -164,7 +289,9 @@ def annotation(name: str, colour: str, kinds: str) -> dict[str, Any]:
 
 def variable(name: str, label: str, selector: str) -> Any:
     builder = dashboard.QueryVariable(name).label(label).datasource(SOURCE)
-    return builder.query(f"label_values(redotap_state{selector}, {name})").refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+    return builder.query(f"label_values(redotap_state{selector}, {name})").refresh(
+        model.VariableRefresh.ON_TIME_RANGE_CHANGED
+    )
 
 
 def build() -> dict[str, Any]:

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Monitor;
+use crate::error::Stage;
 use crate::model::Scn;
 use crate::oracle::Clock;
 
@@ -61,11 +62,12 @@ impl Progress {
     }
 
     /// A stage that is going over old redo again, after a restart, counts as far back as the next one.
-    pub fn stage_lags(&self) -> Option<StageLags> {
+    /// While Kafka is away nothing is mined either, and the whole wait is Kafka's.
+    pub fn stage_lags(&self, is_kafka_away: bool) -> Option<StageLags> {
         let all = self.lag_seconds()?;
         let within =
             |limit: f64, time_ms: Option<i64>| time_ms.and_then(|ms| self.behind(ms)).unwrap_or(all).min(limit);
-        let unhanded = within(all, self.handed_ms);
+        let unhanded = if is_kafka_away { 0.0 } else { within(all, self.handed_ms) };
         let mining = within(unhanded, self.mined_ms);
         Some(StageLags { mining, buffer: unhanded - mining, kafka: all - unhanded })
     }
@@ -108,6 +110,12 @@ impl Monitor {
 
     pub fn caught_up(&self, scn: Scn, time_ms: i64) {
         self.facts().progress.published = Some((scn, time_ms));
+    }
+
+    /// The queues between the stages are short, so any lasting lag piles up before the first. What the
+    /// publishing thread waits for shows which stage is the slow one.
+    pub fn waited_for(&self, stage: Stage, time: Duration) {
+        self.metrics.wait_seconds.with_label_values(&[stage.label()]).inc_by(time.as_secs_f64());
     }
 
     pub fn redo_reach(&self, reach: RedoReach) {
@@ -165,6 +173,16 @@ mod tests {
             let StageLags { mining, buffer, kafka } = monitor.status().stage_lag_seconds.unwrap();
             assert_eq!([mining, buffer, kafka].map(hours), expected);
         }
+    }
+
+    #[test]
+    fn a_kafka_outage_is_not_put_down_to_mining() {
+        let monitor = monitor_at(3);
+        monitor.handed_over(3 * HOUR_MS);
+        monitor.mined_to(3 * HOUR_MS);
+        monitor.failed(&Stage::Kafka.retry("no broker answers"));
+        let StageLags { mining, buffer, kafka } = monitor.status().stage_lag_seconds.unwrap();
+        assert_eq!([mining, buffer, kafka].map(hours), [0.0, 0.0, 7.0]);
     }
 
     #[test]

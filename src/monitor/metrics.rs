@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use prometheus::core::Collector;
-use prometheus::{Counter, Gauge, GaugeVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
+use prometheus::{Counter, CounterVec, Gauge, GaugeVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
 
 use super::{State, Status, TaskProgress, lock};
 use crate::model::TaskKind;
@@ -42,6 +42,7 @@ metrics! {
     lag_seconds: Gauge "redotap_source_lag_seconds" "How far Kafka is behind the database, on the database's clock";
     lag_scn: Gauge "redotap_source_lag_scn" "How far Kafka is behind the database, in SCNs";
     stage_lag: GaugeVec "redotap_stage_lag_seconds" ["stage"] "The part of the lag that lies in mining, the buffer and Kafka";
+    wait_seconds: CounterVec "redotap_wait_seconds_total" ["stage"] "Time that publishing has waited for mined rows (oracle) and for the brokers (kafka)";
     last_commit_age: Gauge "redotap_last_commit_age_seconds" "Time since the position was last committed to Kafka";
     redo_backlog: Gauge "redotap_redo_backlog_bytes" "Archived redo that has not been mined";
     redo_headroom: Gauge "redotap_redo_headroom_seconds" "Time until redo that a restart needs is likely to be purged";

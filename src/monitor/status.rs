@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::activity::{OpenTransactions, RecentDdl, TableEvents};
 use super::lag::StageLags;
 use super::{Facts, Monitor, TaskProgress};
-use crate::error::Error;
+use crate::error::{Error, Stage};
 use crate::model::{Position, Scn};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,13 +101,14 @@ impl Monitor {
 
     pub fn status(&self) -> Status {
         let (tables, facts) = (self.table_events(), self.facts());
+        let is_kafka_away = matches!(facts.problem.as_ref().map(Error::stage), Some(Stage::Kafka | Stage::Registry));
         Status {
             report: facts.report(),
             version: env!("CARGO_PKG_VERSION").into(),
             cause: facts.problem.as_ref().map(|problem| problem.message().into()),
             remedy: facts.problem.as_ref().and_then(Error::remedy).map(String::from),
             last_commit_age_seconds: facts.last_commit.map(|at| at.elapsed().as_secs_f64()),
-            stage_lag_seconds: facts.progress.stage_lags(),
+            stage_lag_seconds: facts.progress.stage_lags(is_kafka_away),
             redo_backlog_bytes: facts.progress.redo_backlog_bytes(),
             redo_headroom_seconds: facts.progress.redo_headroom_seconds(),
             undo_headroom_seconds: facts.progress.undo_headroom_seconds(),

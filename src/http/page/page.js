@@ -3,6 +3,7 @@
 
 const REFRESH_MS = 2000;
 const UNKNOWN = "–";
+const DATES = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const NOTICES = {
   stopped: "Stopped. Restart redotap once the cause is put right",
   retrying: "Trying again",
@@ -68,7 +69,8 @@ function showLag(samples, stages) {
   const oldest = Math.max(0, ...samples.map(([age]) => age));
   const span = [60, 120, 300].find((span) => span >= oldest) ?? 600;
   const highest = Math.max(0, ...samples.map(([, lag]) => lag));
-  const top = [1, 2, 4, 10, 20, 60, 120, 240, 600, 1200, 3600].find((top) => top >= highest) ?? Math.ceil(highest / 7200) * 7200;
+  const top = [1, 2, 4, 10, 20, 60, 120, 240, 600, 1200, 3600].find((top) => top >= highest)
+    ?? Math.ceil(highest / 7200) * 7200;
   const runs = [[]];
   for (const [age, lag] of samples.filter(([age]) => age <= span)) {
     if (lag == null) runs.push([]);
@@ -92,7 +94,8 @@ function showTable(id, rows, columns) {
   };
   const headings = columns.map(([heading, className]) => element("th", { className, scope: "col" }, heading));
   const lines = rows.map((row) => element("tr", {}, ...columns.map((column) => cell(row, column))));
-  const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...lines));
+  const head = element("thead", {}, element("tr", {}, ...headings));
+  const table = element("table", {}, head, element("tbody", {}, ...lines));
   fill(`#${id} > div`, rows.length ? table : element("p", { className: "quiet" }, "None"));
 }
 
@@ -125,7 +128,8 @@ function show(status, samples) {
       [heading, "number", (table) => count(table[heading.toLowerCase()])]),
   ]);
   const open = status.open_transactions;
-  fill("#transactions h2 span", open.count > open.listed.length ? `the oldest and largest of ${count(open.count)}` : "");
+  const isCut = open.count > open.listed.length;
+  fill("#transactions h2 span", isCut ? `the oldest and largest of ${count(open.count)}` : "");
   showTable("transactions", open.listed, [
     ["XID", "name", (transaction) => element("code", {}, transaction.xid)],
     ["User", "short", (transaction) => transaction.user],
@@ -133,7 +137,7 @@ function show(status, samples) {
     ["Size", "number", (transaction) => bytes(transaction.bytes)],
   ]);
   showTable("ddl", status.recent_ddl, [
-    ["Time", "short", (ddl) => new Date(ddl.ts_ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })],
+    ["Time", "short", (ddl) => DATES.format(ddl.ts_ms)],
     ["Object", "name", (ddl) => ddl.object],
     ["Statement", "text", (ddl) => element("code", {}, ddl.statement ?? ddl.kind.replace("_", " "))],
     ["Edition", "short", (ddl) => ddl.edition],
