@@ -45,12 +45,15 @@ impl<'a> Stream<'a> {
         while self.connector.config.capture.snapshot != Snapshot::Only || !self.pipeline.output.tasks().is_empty() {
             let due = self.pipeline.output.due();
             let due = if self.moment_for_tasks().is_some() { due.min(self.worker.due) } else { due };
-            select_biased! {
+            let began = Instant::now();
+            let delivery = select_biased! {
                 recv(shutdown.channel()) -> _ => return Ok(()),
-                recv(self.connector.requests.1) -> request => request.map_or(Ok(()), |request| self.answer(request))?,
-                recv(deliveries) -> delivery => self.take(delivery.map_err(|_| Stage::Oracle.stop("the mining thread has died"))??)?,
-                default(due.saturating_duration_since(Instant::now())) => {}
-            }
+                recv(self.connector.requests.1) -> request => request.map_or(Ok(()), |request| self.answer(request)).map(|()| None)?,
+                recv(deliveries) -> delivery => Some(delivery.map_err(|_| Stage::Oracle.stop("the mining thread has died"))??),
+                default(due.saturating_duration_since(began)) => None,
+            };
+            self.connector.monitor.waited_for(Stage::Oracle, began.elapsed());
+            delivery.map_or(Ok(()), |delivery| self.take(delivery))?;
             let (now, has_rows) = (Instant::now(), !deliveries.is_empty());
             let is_turn = self.worker.due <= now && (!has_rows || self.rows_first_until <= now);
             if let Some(moment) = self.moment_for_tasks().filter(|_| is_turn) {

@@ -46,7 +46,7 @@ impl Output for Publisher {
             Event { is_partial: true, .. } => {
                 let route = self.route(shape, true)?;
                 self.monitor.partial_change(&shape.table.name);
-                self.plan_refresh(shape);
+                self.plan_refresh(shape, event);
                 self.stage_event(route, event, false)?;
             }
             _ => self.stage_event(route, event, false)?,

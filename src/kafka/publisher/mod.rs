@@ -168,7 +168,8 @@ impl Publisher {
                 header: None,
             })?;
         }
-        self.sink.commit()?;
+        let began = Instant::now();
+        self.sink.commit().inspect(|()| self.monitor.waited_for(Stage::Kafka, began.elapsed()))?;
         self.monitor.tasks(&self.checkpoint.tasks);
         self.monitor.committed(&self.checkpoint.position, self.checkpoint.time_ms);
         (self.open, self.is_streaming, self.last_commit) = (None, false, Instant::now());
@@ -213,6 +214,10 @@ impl Publisher {
     }
 
     fn send_staged(&mut self) -> Result<()> {
+        if self.staging.records.is_empty() {
+            return Ok(());
+        }
+        let began = Instant::now();
         for record in &self.staging.records {
             let (route, key) = (record.route.map(|route| &self.routes[route]), self.staging.part(&record.key));
             self.sink.send(&Message {
@@ -225,10 +230,8 @@ impl Publisher {
             route.zip(record.op).inspect(|(route, op)| route.changes[*op as usize].inc());
             self.checkpoint.history_records += i64::from(route.is_none());
         }
-        if !self.staging.records.is_empty() {
-            self.open.get_or_insert_with(|| OpenTransaction { since: Instant::now(), bytes: 0 }).bytes +=
-                self.staging.bytes.len() as u64;
-        }
+        self.monitor.waited_for(Stage::Kafka, began.elapsed());
+        self.open.get_or_insert(OpenTransaction { since: began, bytes: 0 }).bytes += self.staging.bytes.len() as u64;
         self.staging.clear(2 * STAGING_BYTES);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use tracing::{info, warn};
 
 use super::Publisher;
-use crate::model::{TableName, Task, TaskKind};
+use crate::model::{Event, TableName, Task, TaskKind};
 use crate::redo::Shape;
 use crate::schema::{ChangeKind, SchemaChange};
 
@@ -65,11 +65,15 @@ impl Publisher {
         }
     }
 
-    /// For the partial change that is staged next. Rows without a key can only be read all together.
-    pub(super) fn plan_refresh(&mut self, shape: &Shape) {
-        let kind = if shape.key.is_empty() { TaskKind::Repair } else { TaskKind::Refresh };
-        let task = Task { since: self.checkpoint.next_event, ..Task::new(shape.table.name.clone(), kind) };
-        if !self.tasks().iter().any(|other| other.is(&task)) {
+    /// For the partial change that is staged next. Without a key it may be of any row, so the whole table is
+    /// compared, from the start.
+    pub(super) fn plan_refresh(&mut self, shape: &Shape, event: &Event) {
+        let has_key = !shape.key.is_empty() && event.keyed_image().is_some();
+        let task = match Task::new(shape.table.name.clone(), TaskKind::Repair) {
+            task if has_key => Task { kind: TaskKind::Refresh, since: self.checkpoint.next_event, ..task },
+            task => task,
+        };
+        if !self.tasks().iter().any(|other| if has_key { other.is(&task) } else { *other == task }) {
             warn!(table = %task.table, "Oracle can no longer show what some changes lack; their rows will be read afresh");
             self.store_task(task);
         }
