@@ -43,7 +43,7 @@ impl Tail {
         let (mut consumer, from) =
             (Consumer::new(&config.kafka)?, self.last.map_or(Seek::FIRST, |last| Seek::Last(last.into())));
         let mut topics = self.choose(&config, consumer.topics()?);
-        let (mut decoder, mut out) = (Decoder::new(&config)?, BufWriter::new(io::stdout()));
+        let (mut decoder, mut out) = (Decoder::new(&config, Arc::default())?, BufWriter::new(io::stdout()));
         let mut print = |received: Received, out: &mut BufWriter<_>| {
             serde_json::to_writer(&mut *out, &decoder.record(&received)?)
                 .map_err(io::Error::from)
@@ -123,10 +123,12 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(config: &Config) -> Result<Self> {
-        let built_in = Arc::new(BuiltIn::default());
-        for (subject, schema) in [("offsets", Checkpoint::SCHEMA_TEXT), ("history", HistoryRecord::SCHEMA_TEXT)] {
-            built_in.register(subject, schema)?;
+    pub fn new(config: &Config, built_in: Arc<BuiltIn>) -> Result<Self> {
+        let internal = InternalTopics::of(&config.kafka);
+        for (topic, schema) in
+            [(internal.offsets, Checkpoint::SCHEMA_TEXT), (internal.history, HistoryRecord::SCHEMA_TEXT)]
+        {
+            built_in.register(&format!("{topic}-value"), schema)?;
         }
         Ok(Self {
             config: config.clone(),
