@@ -142,6 +142,12 @@ def test_the_selectors_meet():
     assert objects["ServiceMonitor"]["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
 
 
+def test_only_the_connector_gets_a_spill_volume():
+    objects = render("tuned")
+    pods = objects["Deployment"]["spec"]["template"], objects["Pod"]
+    assert [any("ephemeral" in volume for volume in pod["spec"]["volumes"]) for pod in pods] == [True, False]
+
+
 def test_it_installs_the_dashboard_and_the_alerts_of_deploy(tmp_path):
     objects = render("tuned")
     assert objects["dashboard"]["data"]["redotap.json"] == (ROOT / "deploy/grafana/redotap.json").read_text()
@@ -238,11 +244,16 @@ def test_the_rendered_pods_check_stream_and_hand_over(values, oracle, kafka, tmp
     check = Pod(objects["Pod"]["spec"], config, secrets, tmp_path / "check")
     assert run(BUILT / "redotap", *check.container["args"], env=check.variables(oracle)).endswith("ready\n")
 
-    old, new = (
-        Pod(objects["Deployment"]["spec"]["template"]["spec"], config, secrets, tmp_path / name) for name in "ab"
-    )
+    spec = objects["Deployment"]["spec"]["template"]["spec"]
+    old, new = (Pod(spec, config, secrets, tmp_path / name) for name in ("old", "new"))
     with old.start(oracle) as first:
         first.wait_for_state("streaming")
+        # An upgrade that cannot work must not get as far as replacing the writer.
+        broken = Pod(spec, config, {"oracle": {"password": "wrong"}}, tmp_path / "broken")
+        with broken.start(oracle) as refused:
+            refused.wait_for_state("stopped")
+            assert (broken.probe(refused, "livenessProbe"), broken.probe(refused, "readinessProbe")) == (200, 503)
+
         with new.start(oracle) as second:
             second.wait_for_state("standby")
             assert (old.probe(first, "readinessProbe"), new.probe(second, "readinessProbe")) == (200, 200)

@@ -1,8 +1,10 @@
+{{- /* It spills nothing, and a volume would outlast the test. */}}
+{{- $values := mergeOverwrite (deepCopy .Values) (dict "buffer" (dict "spillStorageClass" "")) -}}
 apiVersion: v1
 kind: Pod
 {{ include "redotap.metadata" (dict "root" . "suffix" "-check" "labels" .Values.podLabels "annotations" (dict "helm.sh/hook" "test")) }}
 spec:
-  {{- include "redotap.pod" . | nindent 2 }}
+  {{- include "redotap.pod" (dict "Values" $values "Release" .Release) | nindent 2 }}
   {{- with .Values.affinity.nodeAffinity }}
   affinity:
     nodeAffinity: {{- toYaml . | nindent 6 }}
