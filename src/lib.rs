@@ -21,5 +21,6 @@ pub mod pipeline;
 pub mod redo;
 pub mod registry;
 pub mod schema;
+pub mod script;
 pub mod shutdown;
 pub mod snapshot;

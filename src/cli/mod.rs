@@ -8,6 +8,7 @@ mod remote;
 mod replay;
 mod run;
 mod snapshot;
+mod sql;
 mod status;
 mod tail;
 mod verify;

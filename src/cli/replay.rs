@@ -9,6 +9,7 @@ use std::time::Instant;
 use clap::Args;
 use serde_json::json;
 
+use super::sql::{self, FromRedo, Sql};
 use super::{Destination, output_failed, print};
 use crate::capture::recording;
 use crate::config::Config;
@@ -27,15 +28,17 @@ use crate::shutdown::Shutdown;
 const HELD_BYTES: usize = 1 << 20;
 
 #[derive(Args)]
-#[command(
+#[command(group = clap::ArgGroup::new("output").args(["sql", "bootstrap"]),
     after_help = "Prints one JSON line for each change and each DDL statement. With --bootstrap it publishes them instead."
 )]
 pub struct Replay {
     /// The recording, or - for standard input
     file: PathBuf,
     /// Encode everything and send nothing
-    #[arg(long, conflicts_with_all = ["bootstrap", "registry"])]
+    #[arg(long, conflicts_with_all = ["bootstrap", "registry", "sql"])]
     dry_run: bool,
+    #[command(flatten)]
+    sql: Sql,
     #[command(flatten)]
     destination: Destination,
     /// Settings for tables, keys and Kafka. None is read unless it is named
@@ -47,6 +50,10 @@ impl Replay {
     pub fn run(self) -> Result<()> {
         let mut config = self.destination.load(self.config.as_deref())?;
         let (input, started) = (self.open()?, Instant::now());
+        if let Some(script) = self.sql.script(&config) {
+            let mut pipeline = pipeline(FromRedo::new(script), &config);
+            return self.play(input, &mut pipeline, |_| Ok(())).and_then(|()| sql::print(pipeline.output.script));
+        }
         let sink: Box<dyn Sink> = if self.dry_run {
             config.registry.url = None;
             Box::new(Discard::default())

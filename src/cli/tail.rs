@@ -10,6 +10,7 @@ use apache_avro::Schema;
 use clap::Args;
 use serde_json::{Value, json};
 
+use super::sql::{self, FromTopics, Sql};
 use super::{Destination, Settings, output_failed};
 use crate::config::Config;
 use crate::envelope;
@@ -25,11 +26,13 @@ pub struct Tail {
     #[arg(value_name = "TOPIC")]
     topics: Vec<String>,
     /// Keep printing records as they are committed
-    #[arg(long, short)]
+    #[arg(long, short, conflicts_with = "sql")]
     follow: bool,
     /// Begin this many offsets before the end of each partition [default: at the beginning]
     #[arg(long, short = 'n', value_name = "OFFSETS")]
     last: Option<u32>,
+    #[command(flatten)]
+    sql: Sql,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
@@ -52,12 +55,18 @@ impl Tail {
         };
         if !self.follow {
             self.require_found(&config, &topics)?;
+            let mut script = self.sql.script(&config).map(|script| FromTopics::new(script, &config)).transpose()?;
             for (topic, partition) in partitions(&topics) {
                 let (first, end) = consumer.bounds(topic, partition)?;
-                let offsets = from.within(first, end)..end;
-                consumer.read(topic, partition, offsets, &mut |received| print(received, &mut out).map(|()| true))?;
+                consumer.read(topic, partition, from.within(first, end)..end, &mut |received| {
+                    match &mut script {
+                        Some(script) => script.add(&received),
+                        None => print(received, &mut out),
+                    }
+                    .map(|()| true)
+                })?;
             }
-            return out.flush().map_err(output_failed);
+            return out.flush().map_err(output_failed).and(script.map_or(Ok(()), |topics| sql::print(topics.script)));
         }
         partitions(&topics).try_for_each(|(topic, partition)| consumer.follow(topic, partition, from))?;
         // A call that fails costs its consumer a record, so this one has none to lose.

@@ -36,8 +36,7 @@ pub struct Mirror {
     offsets: Vec<i64>,
     expires: bool,
     decoder: Decoder,
-    /// What tells rows apart. Without a key, that is every column that an old image holds.
-    pub identity: Vec<usize>,
+    identity: Vec<usize>,
     queue: Queue,
     arrivals: u64,
     truncated_at: i64,
@@ -76,10 +75,6 @@ impl Mirror {
         let (binding, facts) =
             (bindings.get(&topic).cloned().unwrap_or_default(), sink.describe(&topic)?.unwrap_or_default());
         let layout = binding.layout.evolve(shape, &config.table(&shape.table.name).cloned().unwrap_or_default())?;
-        let small = shape
-            .readable()
-            .into_iter()
-            .filter(|&at| !shape.column(at).kind.is_large() && !shape.column(at).kind.is_long());
         let mut passed = vec![];
         after.inspect(|&row| shape.write_sorted(&shape.key, row, &mut passed));
         Ok(Self {
@@ -88,7 +83,7 @@ impl Mirror {
             offsets: vec![0; facts.partitions as usize],
             expires: facts.may_delete(),
             decoder: Decoder::new(shape.clone(), layout),
-            identity: if shape.key.is_empty() { small.collect() } else { shape.key.clone() },
+            identity: shape.identity(),
             queue: Queue::new(&config.buffer.spill_dir, config.sort_bytes()),
             arrivals: 0,
             truncated_at: i64::MIN,

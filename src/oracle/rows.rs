@@ -185,10 +185,16 @@ fn select_item(name: &str, kind: &ColumnType) -> String {
     }
 }
 
-/// Binds a value as text, inside the call that gives it the column's type.
 fn bind_value(sql: Sql, shape: &Shape, image: Image, at: usize) -> Sql {
-    let kind = &shape.column(at).kind;
-    let mut text = image.value(at).map(|value| render(kind, value).into_owned()).unwrap_or_default();
+    match as_text(&shape.column(at).kind, image.value(at).unwrap_or_default()) {
+        (Some(function), text) => sql.then(function).then("(").bind(text).then(")"),
+        (None, text) => sql.bind(text),
+    }
+}
+
+/// A canonical value as text, and the function that gives it its type under our session settings.
+pub fn as_text(kind: &ColumnType, value: &[u8]) -> (Option<&'static str>, String) {
+    let mut text = render(kind, value).into_owned();
     let function = match kind {
         ColumnType::Number | ColumnType::Decimal { .. } => "TO_NUMBER",
         ColumnType::BinaryFloat => "TO_BINARY_FLOAT",
@@ -200,7 +206,7 @@ fn bind_value(sql: Sql, shape: &Shape, image: Image, at: usize) -> Sql {
         ColumnType::IntervalDs => "TO_DSINTERVAL",
         ColumnType::Raw(_) => "HEXTORAW",
         ColumnType::Text { national: true, .. } => "TO_NCHAR",
-        _ => return sql.bind(text),
+        _ => return (None, text),
     };
     if let Some((moment, zone)) = Moment::parse(text.as_bytes()).filter(|_| function != "TO_NCHAR") {
         let seconds = Moment { nanosecond: 0, ..moment }.to_string().replace('T', " ");
@@ -211,5 +217,5 @@ fn bind_value(sql: Sql, shape: &Shape, image: Image, at: usize) -> Sql {
             format!("{seconds}.{:09} {zone}", moment.nanosecond).trim_end().into()
         };
     }
-    sql.then(function).then("(").bind(text).then(")")
+    (Some(function), text)
 }

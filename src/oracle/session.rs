@@ -7,7 +7,7 @@ use crate::error::{Error, Result, Stage};
 use crate::model::{Scn, time, whole_number};
 
 /// These settings decide how LogMiner prints values. Oracle's defaults drop the century and the time.
-const SESSION_SETTINGS: &str = "ALTER SESSION SET NLS_CALENDAR = 'GREGORIAN' \
+pub const SESSION_SETTINGS: &str = "ALTER SESSION SET NLS_CALENDAR = 'GREGORIAN' \
     NLS_DATE_FORMAT = 'SYYYY-MM-DD HH24:MI:SS' NLS_TIMESTAMP_FORMAT = 'SYYYY-MM-DD HH24:MI:SS.FF9' \
     NLS_TIMESTAMP_TZ_FORMAT = 'SYYYY-MM-DD HH24:MI:SS.FF9 TZH:TZM' NLS_NUMERIC_CHARACTERS = '.,' \
     NLS_SORT = 'BINARY' NLS_COMP = 'BINARY' TIME_ZONE = '+00:00'";

@@ -15,6 +15,12 @@ impl Shape {
             .collect()
     }
 
+    /// What tells rows apart. Without a key, that is every column that an old image holds.
+    pub fn identity(&self) -> Vec<usize> {
+        let is_small = |&at: &usize| !self.column(at).kind.is_large() && !self.column(at).kind.is_long();
+        if self.key.is_empty() { self.readable().into_iter().filter(is_small).collect() } else { self.key.clone() }
+    }
+
     /// Whether the table can be read in ranges of its key, by an index and in the order of `write_sorted`.
     pub fn has_key_ranges(&self) -> bool {
         use ColumnType::{Date, Decimal, Number, Raw, Text, Timestamp};
