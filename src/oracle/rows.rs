@@ -208,7 +208,11 @@ pub fn as_text(kind: &ColumnType, value: &[u8]) -> (Option<&'static str>, String
         ColumnType::Text { national: true, .. } => "TO_NCHAR",
         _ => return (None, text),
     };
-    if let Some((moment, zone)) = Moment::parse(text.as_bytes()).filter(|_| function != "TO_NCHAR") {
+    if *kind == ColumnType::IntervalYm {
+        text = text.replace(['P', 'M'], "").replace('Y', "-");
+    } else if *kind == ColumnType::IntervalDs {
+        text = text.replace(['P', 'T', 'S'], "").replace('D', " ").replace(['H', 'M'], ":");
+    } else if let Some((moment, zone)) = Moment::parse(text.as_bytes()).filter(|_| function != "TO_NCHAR") {
         let seconds = Moment { nanosecond: 0, ..moment }.to_string().replace('T', " ");
         let zone = String::from_utf8_lossy(zone).replace('Z', "+00:00");
         text = if *kind == ColumnType::Date {

@@ -10,6 +10,7 @@ mod exactly_once;
 mod http;
 mod identity;
 mod security;
+mod snapshot;
 mod soak;
 mod standby;
 mod stock_clients;
