@@ -208,6 +208,9 @@ impl Add for Number {
 impl Mul for Number {
     type Output = Self;
     fn mul(self, other: Self) -> Self {
+        if let Some(mantissa) = self.mantissa.checked_mul(other.mantissa) {
+            return Self { mantissa, exponent: self.exponent + other.exponent }.round_to_digits(DIGITS);
+        }
         let (mut left, mut right) = (self.reduced(), other.reduced());
         if left.digits() + right.digits() > DIGITS {
             left = left.round_to_digits((DIGITS - right.digits()).max(DIGITS / 2));
