@@ -34,9 +34,10 @@ impl Baseline {
         Ok(Self { scn: clock.scn, time_ms: clock.utc_ms, restart_scn: start_of_log(&listing, oldest), tables })
     }
 
-    /// Which transactions were open then is no longer known. They are read from the start of that log.
+    /// Of the transactions that were open then, only those that still are can be found. The others are read
+    /// from the start of that log.
     pub fn at(scn: Scn, session: &dyn Session, lookup: &mut Lookup, selection: &Selection) -> Result<Self> {
-        let clock = Clock::read(session)?;
+        let (clock, oldest) = open_transactions(session, lookup.database())?;
         if scn > clock.scn {
             return Err(Stage::Config.stop(format!("SCN {scn} has not been reached; the database is at {}", clock.scn)));
         }
@@ -46,7 +47,7 @@ impl Baseline {
         Ok(Self {
             scn,
             time_ms: clock.utc_ms,
-            restart_scn: start_of_log(&listing(session, lookup.database())?, scn),
+            restart_scn: start_of_log(&listing(session, lookup.database())?, scn.min(oldest)),
             tables,
         })
     }

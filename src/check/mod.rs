@@ -110,7 +110,9 @@ pub fn require(findings: Vec<Finding>) -> Result<()> {
     warnings.iter().for_each(|warning| warn!("{warning}"));
     match &errors[..] {
         [] => Ok(()),
-        [only] if only.sql.is_empty() => Err(Stage::Config.stop(only)),
+        [Finding { problem, remedy, sql, .. }] if sql.is_empty() => {
+            Err(remedy.iter().fold(Stage::Config.stop(problem), Error::with_remedy))
+        }
         _ => {
             let problems: Vec<_> = errors.iter().map(Finding::to_string).collect();
             Err(Stage::Config

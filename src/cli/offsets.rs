@@ -56,7 +56,7 @@ impl Offsets {
                     Action::Set { from } => from,
                 };
                 if !self.yes {
-                    confirm(to, stored.as_ref())?;
+                    confirm(to, stored.as_ref(), config.loads_rows())?;
                 }
                 super::connector(config)?.move_position(to)?
             }
@@ -71,9 +71,9 @@ fn stored_position(config: &Config) -> Result<Option<Position>> {
     Ok(State::peek(&mut sink, &InternalTopics::of(&config.kafka))?.checkpoint.map(|checkpoint| checkpoint.position))
 }
 
-fn confirm(to: Move, stored: Option<&Position>) -> Result<()> {
+fn confirm(to: Move, stored: Option<&Position>, loads_rows: bool) -> Result<()> {
     let delivered = stored.map_or(Scn(0), |position| position.delivered.scn);
-    let effect = match to {
+    let mut effect = match to {
         Move::Restart(Some(scn)) if scn < delivered => {
             format!("changes committed after SCN {scn}, up to {delivered}, will be published a second time")
         }
@@ -82,6 +82,9 @@ fn confirm(to: Move, stored: Option<&Position>) -> Result<()> {
         }
         Move::Restart(None) => format!("changes committed after SCN {delivered}, up to now, will never be published"),
     };
+    if loads_rows && matches!(to, Move::Restart(_)) {
+        effect += "; each topic is then repaired from its table";
+    }
     if !io::stdin().is_terminal() {
         return Err(Stage::Config.stop(effect).with_remedy("Pass --yes to accept that"));
     }

@@ -13,7 +13,7 @@ use tracing::info;
 use super::{Settings, output_failed, shutdown_on_signal};
 use crate::capture::{Baseline, Miner, Start, ensure_build, recording};
 use crate::error::{Result, Stage};
-use crate::model::{Origin, Scn, Xid};
+use crate::model::{Origin, Scn, Selection, Xid};
 use crate::monitor::Monitor;
 use crate::oracle::{Clock, Connect, Database, Driver, Lookup};
 use crate::redo::{RedoRow, code};
@@ -71,10 +71,7 @@ impl Record {
                 if row.code == code::COMMIT && row.origin.scn <= baseline.scn {
                     (row.code, row.sql) = (code::ROLLBACK, b"rollback;");
                 }
-                if row.code != code::DDL
-                    || selection.captures_from(&String::from_utf8_lossy(row.owner))
-                    || row.owner.is_empty()
-                {
+                if is_recorded(&row, &selection) {
                     recording::write(&row, &mut out).map_err(output_failed)?;
                 }
             }
@@ -84,6 +81,15 @@ impl Record {
             }
         }
     }
+}
+
+/// DDL that names no owner may be about an edition. It may also set a password, whose hash must not be passed on.
+fn is_recorded(row: &RedoRow<&[u8]>, selection: &Selection) -> bool {
+    let sets_password =
+        || row.table.is_empty() && String::from_utf8_lossy(row.sql).to_uppercase().contains("IDENTIFIED");
+    let is_ours =
+        || matches!(row.owner, b"" | b"UNKNOWN") || selection.captures_from(&String::from_utf8_lossy(row.owner));
+    row.code != code::DDL || is_ours() && !sets_password()
 }
 
 /// A recording introduces each table with a CREATE TABLE in a transaction of its own.
@@ -110,4 +116,25 @@ fn write_definitions(baseline: &Baseline, out: &mut impl Write) -> std::io::Resu
         [ddl, commit].iter().try_for_each(|row| recording::write(row, out))?;
     }
     out.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ddl_of_other_schemas_and_passwords_stay_out_of_a_recording() {
+        let selection = Selection { include: vec!["APP.*".parse().unwrap()], exclude: vec![] };
+        let recorded = [
+            ("APP", "T", "ALTER TABLE t ADD (identified DATE)"),
+            ("", "", "CREATE EDITION v2"),
+            ("HR", "T", "DROP TABLE t"),
+            ("", "", "alter user app identified by values 'S:00'"),
+        ]
+        .map(|(owner, table, sql)| {
+            let [owner, table, sql] = [owner, table, sql].map(str::as_bytes);
+            is_recorded(&RedoRow { code: code::DDL, owner, table, sql, ..RedoRow::default() }, &selection)
+        });
+        assert_eq!(recorded, [true, true, false, false]);
+    }
 }

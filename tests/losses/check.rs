@@ -1,7 +1,7 @@
 //! `check`, the SQL that it prints, and the scripts in `deploy/oracle`.
 
 use redotap::check::{self, Finding, Severity};
-use redotap_rig::{InProcess, Rig};
+use redotap_rig::{InProcess, Rig, Site};
 use redotap_sim::{Logging, Options, Topology};
 
 use crate::scene::*;
@@ -181,6 +181,22 @@ fn a_wrong_choice_of_pdb_is_explained() {
     assert_finds(&findings(&scene), &[(Severity::Warning, "the online catalog is used")]);
     scene.config.oracle.pdbs.push("WEST".into());
     assert_finds(&findings(&scene), &[(Severity::Error, "cannot be reached from EAST")]);
+}
+
+#[test]
+fn the_command_prints_findings_and_script_as_text_or_json() {
+    let scene = Scene::new(Options { logging: Logging::Minimal, ..Options::default() }, "");
+    scene.sql(ORDERS);
+    let (mut site, fix) =
+        (Site::new(&scene.db, ""), "ALTER TABLE \"APP\".\"ORDERS\" ADD SUPPLEMENTAL LOG DATA (PRIMARY KEY) COLUMNS;");
+    site.set("capture.include", "APP.ORDERS");
+    let text = site.run(&["check"]);
+    text.assert_fails(1, "not ready: 2 to put right");
+    assert!(text.stdout.contains("`kafka.bootstrap` is not set") && text.stdout.contains(fix), "{text:?}");
+
+    let json: serde_json::Value = serde_json::from_str(&site.run(&["check", "--json"]).stdout).unwrap();
+    assert_eq!((&json["ready"], &json["findings"][0]["severity"]), (&false.into(), &"error".into()));
+    assert!(json["script"].as_str().unwrap().starts_with(fix));
 }
 
 #[test]

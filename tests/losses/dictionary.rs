@@ -118,6 +118,20 @@ fn without_the_logs_of_its_build_it_goes_on_with_the_catalog_and_builds_anew() {
 }
 
 #[test]
+fn logs_that_are_purged_behind_a_running_session_do_not_stop_it() {
+    let mut scene = Scene::plain();
+    for id in 1..=3 {
+        scene.order([id]);
+        scene.recycle_online_logs();
+        let read = scene.db.current_scn();
+        scene.catch_up();
+        scene.db.purge_archives(read);
+    }
+    scene.order([4]);
+    assert_eq!(scene.assert_exact(), 4);
+}
+
+#[test]
 fn a_session_that_grows_is_replaced_before_oracle_ends_it() {
     let mut scene = Scene::with_orders(Options::default(), "oracle.session_memory = '9MiB'");
     scene.wait_for_metric("redotap_logminer_memory_bytes", 1.0);

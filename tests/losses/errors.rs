@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use redotap::monitor::State;
 use redotap::oracle::Driver;
-use redotap_rig::{InProcess, Rig};
+use redotap_rig::{FlakyRegistry, InProcess, Rig};
 use redotap_sim::{Fault, Options, PASSWORD};
 
 use crate::scene::*;
@@ -52,6 +52,17 @@ fn an_outage_of_kafka_is_ridden_out() {
 }
 
 #[test]
+fn an_outage_of_the_registry_is_ridden_out() {
+    let registry = FlakyRegistry::start();
+    let mut scene = Scene::with_orders(Options::default(), &format!("registry.url = '{}'", registry.url));
+    registry.fail(usize::MAX);
+    scene.order([1]);
+    scene.wait_for_metric("redotap_errors_total{code=\"none\",stage=\"registry\"", 2.0);
+    registry.fail(0);
+    assert_eq!(scene.assert_exact(), 1);
+}
+
+#[test]
 fn a_call_that_hangs_is_given_up_at_its_deadline() {
     let mut scene = Scene::new(Options::default(), "oracle.call_timeout = '500ms'");
     let (client, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
@@ -74,7 +85,9 @@ fn a_call_that_hangs_is_given_up_at_its_deadline() {
 fn a_wrong_password_is_tried_once() {
     let mut scene = Scene::new(Options::default(), "");
     scene.connect_as(InProcess { password: "wrong".into(), ..InProcess::new(&scene.db) });
-    assert_says(&scene.stopped(), &["ORA-01017", "oracle.password"]);
+    let error = scene.stopped();
+    assert_says(&error, &["ORA-01017"]);
+    assert!(error.remedy().unwrap().contains("oracle.password"));
     assert_eq!(scene.db.counters().wrong_passwords, 1);
 }
 

@@ -1,8 +1,8 @@
 //! RESETLOGS, rewound PDBs and other databases behind the same address.
 
 use redotap::connector::Move;
-use redotap_rig::{InProcess, Rig};
-use redotap_sim::{Options, Topology};
+use redotap_rig::{InProcess, Rig, seeds};
+use redotap_sim::{Options, Topology, Workload, WorkloadOptions};
 
 use crate::scene::*;
 
@@ -108,6 +108,34 @@ fn two_resets_in_a_row_are_followed() {
     scene.start();
     scene.assert_exact();
     assert_eq!(scene.ids(), [1, 2, 3]);
+}
+
+#[test]
+fn a_busy_database_is_followed_through_resets() {
+    for seed in seeds(0..6) {
+        println!("seed {seed}");
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let options =
+            Options { seed, threads: rng.u32(1..=2), ..if rng.bool() { two_pdbs() } else { Options::default() } };
+        let mut scene = Scene::new(options, if rng.bool() { ONLINE } else { "" });
+        let mut workload = Workload::new(&scene.db, seed, WorkloadOptions::default());
+        scene.start();
+        for _ in 0..3 {
+            workload.run(60);
+            let pause = scene.pause();
+            workload.run(rng.usize(1..60));
+            let branch = scene.db.current_scn();
+            workload.run(30);
+            scene.db.reset_logs(branch);
+            workload.run(rng.usize(..60));
+            drop(pause);
+            if rng.bool() {
+                scene.restart();
+            }
+        }
+        workload.finish();
+        scene.assert_exact();
+    }
 }
 
 #[test]

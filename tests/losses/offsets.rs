@@ -43,6 +43,18 @@ fn moving_back_publishes_again_with_the_definitions_of_that_time() {
 }
 
 #[test]
+fn moving_to_an_scn_keeps_a_transaction_that_is_still_open_whole() {
+    let mut scene = Scene::plain();
+    scene.stop();
+    insert(&scene.app, 1);
+    scene.db.switch_logs();
+    scene.connector().move_position(Move::Restart(Some(Scn(scene.db.current_scn())))).unwrap();
+    scene.order([2]);
+    scene.start();
+    assert_eq!(scene.assert_exact(), 2);
+}
+
+#[test]
 fn an_scn_to_come_is_refused_and_the_position_stays() {
     let mut scene = Scene::plain();
     scene.stop();

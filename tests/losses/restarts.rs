@@ -36,10 +36,11 @@ fn a_restart_between_commits_that_share_an_scn_delivers_each_once() {
     sessions.iter().zip(1..).for_each(|(session, id)| insert(session, id));
     sessions.iter().for_each(|session| Rig::run_in(session, "COMMIT"));
     assert!(BTreeSet::from_iter(scene.db.history().iter().map(|change| change.commit_scn)).len() < 10);
-    (0..12).for_each(|_| scene.kafka.inject(KafkaFault::CommitFails, 1));
+    // Each start commits its position and one event, and fails at the next.
+    (0..9).for_each(|_| scene.kafka.inject(KafkaFault::CommitFails, 2));
     drop(pause);
-    scene.wait_until("every fault has struck", |rig| rig.kafka.pending_faults() == 0);
     assert_eq!(scene.assert_exact(), 12);
+    assert_eq!(scene.kafka.pending_faults(), 0);
 }
 
 #[test]

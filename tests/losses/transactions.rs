@@ -54,6 +54,7 @@ fn rows_of_no_transaction_and_no_thread_do_not_pin_the_position() {
     let mut scene = Scene::plain();
     scene.db.set_quirks(|quirks| quirks.stray_rows = 1.0);
     scene.order([1]);
+    scene.db.set_quirks(|quirks| quirks.stray_rows = 0.0);
     let strays = scene.db.current_scn();
     scene.db.switch_logs();
     scene.catch_up();

@@ -47,6 +47,7 @@ fn main() -> std::io::Result<()> {
     let purged = database.current_scn();
     (0..database.options().online_groups).for_each(|_| database.switch_logs());
     database.purge_archives(purged);
+    database.advance_clock(Duration::from_hours(48));
     database.chaos(arguments.chaos);
     let options = if arguments.everything { WorkloadOptions::everything() } else { WorkloadOptions::default() };
     let mut workload = Workload::new(&database, arguments.seed, options);
