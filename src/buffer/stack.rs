@@ -36,12 +36,16 @@ impl Header {
 
     /// Whether this piece belongs to the same change as the one before.
     pub fn continues(&self) -> bool {
-        self.link != Link::Begins as u16
+        self.is_linked(Link::Continues) || self.is_linked(Link::Joins)
     }
 
     /// Whether an undo row that cancels this piece leaves the one before.
     fn begins_statement(&self) -> bool {
-        self.link != Link::Continues as u16
+        !self.is_linked(Link::Continues)
+    }
+
+    pub fn is_linked(&self, link: Link) -> bool {
+        self.link == link as u16
     }
 
     pub fn is(&self, op: Op) -> bool {

@@ -1,10 +1,15 @@
 //! One open transaction: how rows are added to it and undone.
 
+use std::sync::Arc;
+
 use super::{Header, Spill, Stack};
 use crate::error::{Error, Result, Stage};
 use crate::model::{Op, Origin, Scn};
 use crate::redo::{Grouping, Link, Placement, RedoRow, Shape, code};
 use crate::schema::{Ddl, TableRef};
+
+/// While statements are grouped anew, no more than this is kept in memory.
+const REGROUP_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Transaction {
@@ -16,6 +21,8 @@ pub struct Transaction {
     pub doubts: Vec<(TableRef, Origin)>,
     /// It holds rows of LOBs whose table had no definition when they came.
     pub has_ungrouped: bool,
+    /// It holds undo rows that have not been applied.
+    pub defers_undo: bool,
     grouping: Option<Box<Grouping>>,
     /// Why it cannot be published. That matters only if it commits.
     pub fault: Option<Error>,
@@ -35,7 +42,7 @@ impl Transaction {
         self.fault.get_or_insert(error);
     }
 
-    /// Without a shape, as inside CREATE TABLE AS SELECT, rows are kept ungrouped.
+    /// Adds a row or applies an undo row. Without a shape, as inside CREATE TABLE AS SELECT, that is left to `regroup`.
     #[inline]
     pub fn add(
         &mut self,
@@ -44,19 +51,32 @@ impl Transaction {
         row: &RedoRow<&[u8]>,
         spill: &mut Spill,
     ) -> Result<()> {
+        let as_mined = |link| {
+            let op = Placement::alone(row).map_or(Op::Create, |alone| alone.op);
+            Ok(Some(Placement { link, op, row_id: row.origin.row_id, prefix: b"" }))
+        };
         let placement = match shape {
-            Some(shape) if shape.has_large => self.grouping.get_or_insert_default().place(table, shape, row),
-            _ if row.code == code::INTERNAL && shape.is_some() => Ok(None),
-            _ => {
+            // Undo goes down from the top, so once one undo row waits, all later ones must.
+            _ if row.is_undo && (shape.is_none() || self.defers_undo) => {
+                (self.grouping, self.defers_undo) = (None, true);
+                as_mined(Link::Undoes)
+            }
+            None => {
                 self.grouping = None;
-                let ungrouped =
-                    Placement { link: Link::Begins, op: Op::Create, row_id: row.origin.row_id, prefix: b"" };
-                self.has_ungrouped |=
-                    Placement::alone(row).is_none() || shape.is_none() && !row.origin.row_id.is_real();
-                let placement = Placement::alone(row).or(Some(ungrouped).filter(|_| shape.is_none()));
-                placement
-                    .map(Some)
-                    .ok_or_else(|| Stage::Redo.stop("the redo writes a LOB, and this version of the table has none"))
+                self.has_ungrouped |= Placement::alone(row).is_none() || !row.origin.row_id.is_real();
+                as_mined(Link::Unplaced)
+            }
+            // One that began before mining did may undo what we never read.
+            Some(_) if row.is_undo => match self.undo(table, row, spill)? || self.start.is_none() {
+                true => Ok(None),
+                false => Err(Stage::Redo.stop("an undo row matches no change of its transaction")),
+            },
+            Some(shape) if shape.has_large => self.grouping.get_or_insert_default().place(table, shape, row),
+            Some(_) if row.code == code::INTERNAL => Ok(None),
+            Some(_) => {
+                self.grouping = None;
+                let no_lob = || Stage::Redo.stop("the redo writes a LOB, and this version of the table has none");
+                Placement::alone(row).map(Some).ok_or_else(no_lob)
             }
         };
         match placement {
@@ -72,11 +92,36 @@ impl Transaction {
         Ok(())
     }
 
+    /// Places the rows that came before their table's definition. Those that still have none are dropped.
+    pub fn regroup(
+        &mut self,
+        spill: &mut Spill,
+        mut shape_of: impl FnMut(TableRef, Scn) -> Result<Option<Arc<Shape>>>,
+    ) -> Result<()> {
+        let mut grouped = Self { start: self.start, ..Self::default() };
+        self.statements.scan(spill, |header, sql, spill| {
+            let (table, is_undo) = (TableRef(header.table), header.is_linked(Link::Undoes));
+            if !is_undo && !header.is_linked(Link::Unplaced) {
+                grouped.grouping = None;
+                grouped.statements.push(*header, [b"", sql], spill)?;
+            } else if let Some(shape) = shape_of(table, header.origin.scn)? {
+                let row = RedoRow { origin: header.origin, code: header.code, is_undo, sql, ..RedoRow::default() };
+                grouped.add(table, Some(&shape), &row, spill)?;
+            }
+            if grouped.statements.memory_bytes() > REGROUP_BYTES {
+                grouped.statements.spill(spill)?;
+            }
+            Ok(true)
+        })?;
+        std::mem::replace(&mut self.statements, grouped.statements).release(spill);
+        grouped.fault.map_or(Ok(()), Err)
+    }
+
     /// Cancels the statement that an undo row is for, and says whether there was one.
     ///
     /// The row's text is not read: it has no key, and its SET list cannot be relied on. Looking for the
     /// last row with the same ROW_ID would be wrong too, since LOB statements show only a placeholder.
-    pub fn undo(&mut self, table: TableRef, row: &RedoRow<&[u8]>, spill: &mut Spill) -> Result<bool> {
+    fn undo(&mut self, table: TableRef, row: &RedoRow<&[u8]>, spill: &mut Spill) -> Result<bool> {
         self.grouping = None;
         let undone = match row.code {
             code::DELETE => Op::Create,

@@ -13,7 +13,7 @@ use super::key_order::{self, KeyOrder, Plan};
 use super::tables::Tables;
 use crate::buffer::{Spill, Stack};
 use crate::error::{Error, Reaction, Result, Stage};
-use crate::model::{Change, Commit, Event, Op, Origin};
+use crate::model::{Cell, Change, Commit, Event, Op, Origin};
 use crate::monitor::Monitor;
 use crate::output::Output;
 use crate::redo::{Assembler, Piece, Shape};
@@ -32,7 +32,6 @@ pub struct Emitter<'a, O> {
     pub output: &'a mut O,
     pub monitor: &'a Monitor,
     pub completes_rows: bool,
-    pub allows_partial: bool,
 }
 
 enum Need {
@@ -65,7 +64,7 @@ impl<'a, O: Output> Emitter<'a, O> {
     }
 
     fn past(&self) -> Past<'a> {
-        Past { commit_scn: self.commit.origin.scn, monitor: self.monitor, allows_partial: self.allows_partial }
+        Past { commit_scn: self.commit.origin.scn, monitor: self.monitor, allows_partial: self.tables.can_repair() }
     }
 
     fn plan(&mut self) -> Result<(Survey<'a>, Plan)> {
@@ -121,9 +120,11 @@ impl<O: Output> Gate<'_, O> {
         let mut give = |change: &Change, op: Op| {
             self.events += 1;
             if self.events > *self.delivered {
-                self.output
-                    .event(shape, &Event::of(change, op))
-                    .map_err(|error| locate(error, shape, &change.origin))?;
+                let event = match change.is_partial && names_no_row(change) {
+                    true => Event { is_partial: true, ..Event::about(op, &change.origin, None) },
+                    false => Event::of(change, op),
+                };
+                self.output.event(shape, &event).map_err(|error| locate(error, shape, &change.origin))?;
                 *self.delivered = self.events;
             }
             Ok(())
@@ -146,9 +147,24 @@ fn read(
     mut visit: impl FnMut(&mut Tables, &Arc<Shape>, &mut Change) -> Result<bool>,
 ) -> Result<()> {
     let mut in_hand: Option<(Arc<Shape>, Origin)> = None;
+    // The tables in which some row's LOBs have changed unseen, so that none can be carried forward.
+    let mut obscured = vec![];
     let mut finish = |assembler: &mut Assembler, tables: &mut Tables, (shape, origin): (Arc<Shape>, Origin)| {
-        let change = assembler.finish(&shape).and_then(|change| require_key(&shape, change).map(|()| change));
-        visit(tables, &shape, change.map_err(|error| locate(error, &shape, &origin))?)
+        let locate = |error| locate(error, &shape, &origin);
+        let change = assembler.finish(&shape).map_err(locate)?;
+        if change.is_partial {
+            require_repair(tables).map_err(locate)?;
+            obscured.extend(Some(shape.id).filter(|table| !obscured.contains(table)));
+        } else {
+            require_key(&shape, change).map_err(locate)?;
+        }
+        if change.op == Op::Update && obscured.contains(&shape.id) {
+            let large = shape.table.stored().filter(|(_, column)| column.kind.is_large());
+            for (at, _) in large.filter(|&(at, _)| change.after[at] == Cell::Missing).collect::<Vec<_>>() {
+                change.after[at] = Cell::Lost;
+            }
+        }
+        visit(tables, &shape, change)
     };
     let is_whole = statements.scan(spill, |header, sql, _| {
         let (table, piece) = (TableRef(header.table), Piece { code: header.code, origin: header.origin, sql });
@@ -172,6 +188,18 @@ fn read(
         Some(statement) if is_whole => finish(assembler, tables, statement).map(drop),
         _ => Ok(()),
     }
+}
+
+fn names_no_row(change: &Change) -> bool {
+    !change.before.iter().chain(&change.after).any(|cell| cell.is_known())
+}
+
+fn require_repair(tables: &Tables) -> Result<()> {
+    tables.can_repair().then_some(()).ok_or_else(|| {
+        Stage::Redo
+            .stop("a LOB was changed before later DDL, and the online catalog shows neither the row nor the value")
+            .with_remedy("Mine with `dictionary = \"redo\"`, or set `capture.incomplete = \"repair\"`")
+    })
 }
 
 #[inline]

@@ -14,9 +14,9 @@ use tables::Tables;
 use tracing::warn;
 
 use crate::buffer::{Buffer, Transaction, TransactionId};
-use crate::config::{Config, Incomplete, RowImages};
+use crate::config::{Config, RowImages};
 use crate::error::{Error, Result, Stage};
-use crate::model::{Commit, Progress, RowId, Scn, Selection, TableName};
+use crate::model::{Commit, Origin, Progress, RowId, Scn, Selection, TableName};
 use crate::monitor::Monitor;
 use crate::oracle::Lookup;
 use crate::output::Output;
@@ -31,7 +31,6 @@ pub struct Pipeline<O> {
     tables: Tables,
     containers: Vec<String>,
     completes_rows: bool,
-    allows_partial: bool,
     monitor: Arc<Monitor>,
     workspace: emit::Workspace,
     /// Row changes handed to the output.
@@ -52,7 +51,6 @@ impl<O: Output> Pipeline<O> {
             output,
             buffer: Buffer::new(config.buffer.memory.as_u64() as usize, config.buffer.spill_dir.clone()),
             completes_rows: lookup.is_some() && config.capture.row_images == RowImages::Full,
-            allows_partial: config.capture.incomplete == Incomplete::Repair,
             tables: Tables::new(catalog, selection, lookup, config.clone()),
             containers: vec![],
             monitor,
@@ -136,34 +134,23 @@ impl<O: Output> Pipeline<O> {
         self.buffer.update(id, |transaction, spill| {
             transaction.first.get_or_insert((row.origin, window_start));
             note_user(transaction, row);
-            let outcome = match found {
-                Ok((found, shape)) if row.is_undo => match transaction.undo(found.table, row, spill)? {
-                    // One that began before mining did may undo what we never read. So may one on a temporary table.
-                    false if transaction.start.is_some() && shape.is_some() => {
-                        Err(Stage::Redo.stop("an undo row matches no change of its transaction"))
+            match found.and_then(|found| unreadable(row).filter(|_| !row.is_undo).map_or(Ok(found), Err)) {
+                Ok((found, shape)) => {
+                    let doubts = &mut transaction.doubts;
+                    let is_it =
+                        |(table, first): &(_, Origin)| (*table, first.object) == (found.table, row.origin.object);
+                    if found.is_doubtful && !doubts.iter().any(is_it) {
+                        doubts.push((found.table, row.origin));
                     }
-                    _ => Ok(()),
-                },
-                Ok((found, shape)) => match unreadable(row) {
-                    Some(error) => Err(error),
-                    None => {
-                        if found.is_doubtful
-                            && !transaction
-                                .doubts
-                                .iter()
-                                .any(|(table, first)| (*table, first.object) == (found.table, row.origin.object))
-                        {
-                            transaction.doubts.push((found.table, row.origin));
-                        }
-                        return transaction.add(found.table, shape.map(|shape| &**shape), row, spill);
-                    }
-                },
-                Err(error) => Err(error),
-            };
-            if let Err(error) = outcome {
-                transaction.fail(error.about(format!("{}.{}", text(row.owner), text(row.table))).at(&row.origin));
+                    // The definition at hand may be that of the table which a redefinition has replaced.
+                    let shape = shape.filter(|_| doubts.iter().all(|(table, _)| *table != found.table));
+                    transaction.add(found.table, shape.map(|shape| &**shape), row, spill)
+                }
+                Err(error) => {
+                    transaction.fail(error.about(format!("{}.{}", text(row.owner), text(row.table))).at(&row.origin));
+                    Ok(())
+                }
             }
-            Ok(())
         })
     }
 
@@ -251,7 +238,6 @@ impl<O: Output> Pipeline<O> {
             output: &mut self.output,
             monitor: &self.monitor,
             completes_rows: self.completes_rows,
-            allows_partial: self.allows_partial,
         };
         self.events += emitter.emit(delivered)?;
         self.output.end(Some(commit))

@@ -6,7 +6,7 @@
 use super::tables::Tables;
 use super::{Row, text};
 use crate::error::{Result, Stage};
-use crate::model::{TableName, Xid};
+use crate::model::{Origin, TableName, Xid};
 use crate::redo::code;
 use crate::schema::{Catalog, TableRef};
 
@@ -39,7 +39,7 @@ impl Tables {
         let (name, is_volatile) = self.name_then(row, has_current_names)?;
         let found =
             name.filter(|name| name.owner.is_empty() || self.selection.captures(&name.owner, &name.name)).map(|name| {
-                let table = self.catalog.expect(&name);
+                let table = self.table_named(&name, &row.origin);
                 Found { table, is_doubtful: self.is_doubtful(table, &row.origin) }
             });
         // A LOB's rows may bear the id of its own segment, which says nothing about the table.
@@ -53,6 +53,13 @@ impl Tables {
         let only_in = is_volatile.then_some(row.xid);
         self.resolved.insert(key, Resolved { owner: row.owner.to_vec(), name: row.table.to_vec(), found, only_in });
         Ok(found)
+    }
+
+    /// After a restart the catalog is ahead of the rows, and the name may have passed to another table.
+    fn table_named(&mut self, name: &TableName, row: &Origin) -> TableRef {
+        let Some(former) = self.catalog.find_former(name, row.scn) else { return self.catalog.expect(name) };
+        let by_object = self.catalog.find_object(&name.container, row.object);
+        by_object.filter(|&table| self.catalog.name(table) == name).unwrap_or(former)
     }
 
     /// The name that the row's table had when the row was written, and whether that needed asking

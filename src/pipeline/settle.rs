@@ -8,11 +8,7 @@ use crate::buffer::{Spill, Transaction};
 use crate::error::{Error, Result, Stage};
 use crate::model::{Commit, Event, Op, Origin, Scn, TableName};
 use crate::output::Output;
-use crate::redo::RedoRow;
 use crate::schema::{ChangeKind, Ddl, Interpretation, SchemaChange, Table, TableRef, interpret};
-
-/// While statements are grouped anew, no more than this is kept in memory.
-const REGROUP_BYTES: usize = 4 << 20;
 
 impl Tables {
     /// Returns how many events it gave the output.
@@ -106,7 +102,7 @@ impl Tables {
         spill: &mut Spill,
         output: &mut impl Output,
     ) -> Result<()> {
-        let mut has_ungrouped_lobs = false;
+        let mut needs_regrouping = transaction.defers_undo;
         for (table, row) in std::mem::take(&mut transaction.doubts) {
             let name = self.catalog.name(table).clone();
             if name.owner.is_empty() {
@@ -126,9 +122,12 @@ impl Tables {
                 change.unlogged_rows = self.catalog.version(table, row.scn).is_some();
                 self.record(&change, output)?;
             }
-            has_ungrouped_lobs |= transaction.has_ungrouped && self.shape(table, row.scn)?.is_some();
+            needs_regrouping |= transaction.has_ungrouped && self.shape(table, row.scn)?.is_some();
         }
-        if has_ungrouped_lobs { self.regroup(transaction, spill) } else { Ok(()) }
+        if needs_regrouping {
+            transaction.regroup(spill, |table, scn| Ok(self.shape(table, scn)?.cloned()))?;
+        }
+        Ok(())
     }
 
     /// An object that was created with its rows, and not by a captured CREATE TABLE. It is either not ours,
@@ -145,28 +144,6 @@ impl Tables {
         }
         self.forget_objects();
         Ok(())
-    }
-
-    /// Rows that came before their table's definition could not be grouped into statements.
-    fn regroup(&mut self, transaction: &mut Transaction, spill: &mut Spill) -> Result<()> {
-        let mut grouped = Transaction::default();
-        transaction.statements.scan(spill, |header, sql, spill| {
-            let table = TableRef(header.table);
-            if let Some(shape) = self.shape(table, header.origin.scn)? {
-                grouped.add(
-                    table,
-                    Some(shape),
-                    &RedoRow { origin: header.origin, code: header.code, sql, ..RedoRow::default() },
-                    spill,
-                )?;
-            }
-            if grouped.statements.memory_bytes() > REGROUP_BYTES {
-                grouped.statements.spill(spill)?;
-            }
-            Ok(true)
-        })?;
-        std::mem::replace(&mut transaction.statements, grouped.statements).release(spill);
-        grouped.fault.map_or(Ok(()), Err)
     }
 
     /// LogMiner is not known to show every edition statement, so the dictionary is asked as well.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::resolve::Resolved;
-use crate::config::Config;
+use crate::config::{Config, Incomplete};
 use crate::error::Result;
 use crate::model::{Scn, Selection};
 use crate::oracle::Lookup;
@@ -29,6 +29,11 @@ impl Tables {
     pub fn new(catalog: Catalog, selection: Selection, lookup: Option<Lookup>, config: Config) -> Self {
         let (has_index_organized, resolved, shapes) = Default::default();
         Self { catalog, selection, lookup, has_index_organized, config, resolved, shapes }
+    }
+
+    /// Whether a change that cannot be completed may go on as partial.
+    pub fn can_repair(&self) -> bool {
+        self.lookup.is_some() && self.config.capture.incomplete == Incomplete::Repair
     }
 
     pub fn forget_objects(&mut self) {

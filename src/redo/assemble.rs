@@ -1,7 +1,7 @@
 //! Builds one change from the stored pieces of one statement.
 
 use super::grouping::names_row;
-use super::lob::{self, Chunk};
+use super::lob::{self, Chunk, is_edit};
 use super::{MAX_VALUE_BYTES, Shape, apply_edits, code, dml};
 use crate::error::{Result, Stage};
 use crate::model::{Cell, Change, Op, Origin};
@@ -24,6 +24,8 @@ pub struct Assembler {
     joined: Option<(usize, bool)>,
     /// Writes that came before their insert.
     early_writes: Vec<Vec<u8>>,
+    /// Where the last fragment without a text was, if there was one.
+    blank: Option<Origin>,
     /// The LOBs that the statement itself wrote, as against the `DBMS_LOB` calls after it.
     filled: Vec<usize>,
     insert_columns: Vec<Option<usize>>,
@@ -56,17 +58,22 @@ impl Assembler {
                 return if self.early_writes.is_empty() { Ok(()) } else { self.claim_early_writes(shape) };
             }
             code::UPDATE => self.close_with(piece, shape)?,
+            _ if lob::is_blank(piece.code, piece.sql) => (self.blank, self.joined) = (Some(piece.origin), None),
             code::XML_WRITE | code::EXTENDED_WRITE => self.append(piece, shape)?,
             code::XML_END | code::EXTENDED_END => self.end_joined(shape)?,
-            code::INTERNAL => {}
+            code::INTERNAL => self.blank.iter_mut().for_each(|blank| blank.row_id = piece.origin.row_id),
             _ => self.write(piece, shape)?,
         }
         self.change.origin.row_id = piece.origin.row_id;
         Ok(())
     }
 
+    /// A change that is partial already is an update of some row's LOBs, and shows nothing but a ROW_ID.
     #[inline]
     pub fn finish(&mut self, shape: &Shape) -> Result<&mut Change> {
+        if let Some(origin) = self.blank.take() {
+            self.lose_large_values(origin, shape);
+        }
         if !std::mem::take(&mut self.has_row) {
             return Err(Stage::Redo.stop("a LOB was written, and no row names it"));
         }
@@ -77,6 +84,19 @@ impl Assembler {
             apply_edits(&mut self.change, shape);
         }
         Ok(&mut self.change)
+    }
+
+    /// A blank fragment may have written to any large column.
+    fn lose_large_values(&mut self, origin: Origin, shape: &Shape) {
+        if !std::mem::replace(&mut self.has_row, true) {
+            self.change.reset(Op::Update, origin, shape.table.columns.len());
+            self.change.is_partial = true;
+        }
+        let large = shape.table.stored().filter(|(_, column)| column.kind.is_large());
+        large.for_each(|(at, _)| self.change.after[at] = Cell::Lost);
+        self.change.edits.clear();
+        self.early_writes.clear();
+        self.joined = None;
     }
 
     /// The closing update sets the values that fit in the row.
@@ -186,8 +206,4 @@ impl Assembler {
             }
         }
     }
-}
-
-fn is_edit(code: u16) -> bool {
-    matches!(code, code::LOB_WRITE | code::LOB_TRIM | code::LOB_ERASE | code::LOB_ERASE_DOCUMENTED)
 }

@@ -18,6 +18,10 @@ pub enum Link {
     /// A `DBMS_LOB` call: part of the same change, but with an undo row of its own.
     Joins,
     Continues,
+    /// Not decided, for want of the table's definition.
+    Unplaced,
+    /// An undo row, kept until the rows before it have been placed.
+    Undoes,
 }
 
 /// Where a row goes, and what is known of its statement so far.
@@ -44,7 +48,7 @@ struct Statement {
     table: TableRef,
     op: Op,
     row_id: RowId,
-    /// Absent while writes wait for the insert that they came before.
+    /// Absent while writes wait for the insert that they came before, or in an update of blank fragments.
     row: Option<Change>,
     column: Option<usize>,
     rewritten: Vec<usize>,
@@ -85,9 +89,13 @@ impl Grouping {
                 (self.locator, self.is_locator_new, self.locator_row_id) = (row.sql.to_vec(), true, row_id);
                 Ok(None)
             }
-            code::LOB_WRITE | code::LOB_TRIM | code::LOB_ERASE | code::LOB_ERASE_DOCUMENTED => {
-                self.edit(table, shape, row).map(Some)
+            _ if lob::is_blank(row.code, row.sql) => {
+                if !lob::is_edit(row.code) {
+                    self.locator_row_id = RowId::PLACEHOLDER; // XML and extended strings have no locator
+                }
+                Ok(Some(self.blank(table, row_id)))
             }
+            _ if lob::is_edit(row.code) => self.edit(table, shape, row).map(Some),
             code::XML_BEGIN | code::EXTENDED_BEGIN => {
                 let (locator, _) = lob::read_locator(row.code, row.sql, row.origin, shape)?;
                 Ok(Some(self.write(table, locator, row_id, true)))
@@ -104,7 +112,7 @@ impl Grouping {
         let Some(alone) = Placement::alone(row) else { return Ok(None) };
         let open = self.open.take().filter(|open| awaits_closing(open.op, open.row_id));
         self.close();
-        let is_awaited = alone.op == Op::Create && open.as_ref().is_some_and(|open| open.row.is_none());
+        let is_awaited = alone.op == Op::Create && open.as_ref().is_some_and(Statement::awaits_insert);
         let may_close =
             alone.op == Op::Update && open.is_some() && (alone.row_id.is_real() || shape.table.index_organized);
         let may_open = awaits_closing(alone.op, alone.row_id);
@@ -123,8 +131,7 @@ impl Grouping {
     fn edit(&mut self, table: TableRef, shape: &Shape, row: &RedoRow<&[u8]>) -> Result<Placement<'_>> {
         let (own, call) = lob::read_locator(row.code, row.sql, row.origin, shape)?;
         let from_start = row.code == code::LOB_WRITE && lob::write_offset(call)? == 0;
-        let row_id = if row.origin.row_id.is_real() { row.origin.row_id } else { self.locator_row_id };
-        let follows_locator = std::mem::take(&mut self.is_locator_new);
+        let (row_id, follows_locator) = self.locate(row.origin.row_id);
         if own.is_none()
             && from_start
             && !follows_locator
@@ -138,11 +145,28 @@ impl Grouping {
             true => lob::read_locator(code::LOB_LOCATOR, &self.locator, row.origin, shape)?.0,
             false => own,
         };
-        let mut placement = self.write(table, locator, row_id, from_start);
-        if follows_locator && self.locator_row_id != RowId::PLACEHOLDER && placement.link == Link::Continues {
-            placement.link = Link::Joins;
-        }
-        Ok(Placement { prefix: if needs_locator { &self.locator } else { b"" }, ..placement })
+        let placement = self.write(table, locator, row_id, from_start);
+        let link = self.part_calls(placement.link, follows_locator);
+        Ok(Placement { link, prefix: if needs_locator { &self.locator } else { b"" }, ..placement })
+    }
+
+    /// With no text to go by, the ROW_ID alone says where a fragment belongs.
+    fn blank(&mut self, table: TableRef, row_id: RowId) -> Placement<'static> {
+        let (row_id, follows_locator) = self.locate(row_id);
+        let joined = self.open.take().filter(|open| open.row_id == row_id);
+        let link = self.part_calls(if joined.is_some() { Link::Continues } else { Link::Begins }, follows_locator);
+        self.open.insert(joined.unwrap_or_else(|| Statement::new(table, Op::Update, row_id, None))).placement(link)
+    }
+
+    /// A fragment's ROW_ID, which only its locator may show, and whether it is the first after that.
+    fn locate(&mut self, own: RowId) -> (RowId, bool) {
+        (if own.is_real() { own } else { self.locator_row_id }, std::mem::take(&mut self.is_locator_new))
+    }
+
+    /// Each locator that shows a ROW_ID begins another call.
+    fn part_calls(&self, link: Link, follows_locator: bool) -> Link {
+        let begins_call = follows_locator && self.locator_row_id != RowId::PLACEHOLDER;
+        if begins_call && link == Link::Continues { Link::Joins } else { link }
     }
 
     /// Joins a write to the open statement, or begins another with it.
@@ -155,7 +179,7 @@ impl Grouping {
     ) -> Placement<'static> {
         let joined = self.open.take().filter(|open| match &locator {
             Some(locator) => open.is_joined_by(locator, row_id, from_start),
-            None => open.column.is_some() || open.row.is_none(),
+            None => open.column.is_some() || open.awaits_insert(),
         });
         let link = if joined.is_some() { Link::Continues } else { Link::Begins };
         let column = locator.as_ref().map(|locator| locator.column);
@@ -187,12 +211,16 @@ impl Statement {
         Placement { link, op: self.op, row_id: self.row_id, prefix: b"" }
     }
 
+    fn awaits_insert(&self) -> bool {
+        self.op == Op::Create && self.row.is_none()
+    }
+
     fn is_filled_insert(&self) -> bool {
         self.op == Op::Create && self.column.is_some_and(|column| self.rewritten.contains(&column))
     }
 
     fn is_about(&self, named: &Change) -> bool {
-        self.row.as_ref().is_some_and(|row| names_row(named, row))
+        self.row.as_ref().map_or(self.op == Op::Update, |row| names_row(named, row))
     }
 
     fn is_closed_by(&self, update: &Change, shape: &Shape) -> bool {

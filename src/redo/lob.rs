@@ -17,6 +17,15 @@ pub struct Locator {
     pub row: Change,
 }
 
+pub fn is_edit(code: u16) -> bool {
+    matches!(code, code::LOB_WRITE | code::LOB_TRIM | code::LOB_ERASE | code::LOB_ERASE_DOCUMENTED)
+}
+
+/// Under a dictionary mismatch, fragments come with no text: neither their column nor their data.
+pub fn is_blank(code: u16, sql: &[u8]) -> bool {
+    sql.is_empty() && !matches!(code, code::INTERNAL..=code::LOB_LOCATOR | code::XML_END | code::EXTENDED_END)
+}
+
 /// Reads the locator that a fragment begins with, if it does, and returns the text that follows.
 pub fn read_locator<'a>(
     code: u16,

@@ -19,6 +19,8 @@ pub struct Catalog {
     tables: Vec<Lineage>,
     by_name: HashMap<TableName, TableRef>,
     by_object: HashMap<(String, u32), TableRef>,
+    /// The tables that have given up each name, and when. Oldest first.
+    former: HashMap<TableName, Vec<(Scn, TableRef)>>,
     /// Oldest first, each under its name in the bin.
     recycle_bin: Vec<(String, TableRef)>,
     editions: BTreeSet<(String, String)>,
@@ -35,6 +37,11 @@ struct Lineage {
 impl Catalog {
     pub fn find(&self, name: &TableName) -> Option<TableRef> {
         self.by_name.get(name).copied()
+    }
+
+    /// The table that had a name at an SCN and has given it up since. A restart reads such rows again.
+    pub fn find_former(&self, name: &TableName, scn: Scn) -> Option<TableRef> {
+        self.former.get(name)?.iter().find(|(until, _)| scn < *until).map(|(_, table)| *table)
     }
 
     pub fn find_object(&self, container: &str, object: u32) -> Option<TableRef> {
@@ -119,6 +126,10 @@ impl Catalog {
     pub fn apply(&mut self, change: &SchemaChange) {
         let object = &change.object;
         let edition = || (object.container.clone(), object.name.clone());
+        let is_renamed = change.table.as_ref().is_some_and(|table| table.name != *object);
+        if let Some(table) = self.find(object).filter(|_| is_renamed || change.kind == ChangeKind::Drop) {
+            self.former.entry(object.clone()).or_default().push((change.scn, table));
+        }
         match change.kind {
             ChangeKind::CreateEdition => drop(self.editions.insert(edition())),
             ChangeKind::DropEdition => drop(self.editions.remove(&edition())),
@@ -151,8 +162,10 @@ impl Catalog {
         if change.kind == ChangeKind::Baseline {
             lineage.captured_after = change.scn;
         }
-        if lineage.versions.last().is_none_or(|(_, last)| **last != *definition) {
-            lineage.versions.push((change.scn, Arc::new(definition.clone())));
+        match lineage.versions.last_mut() {
+            // A redefinition is dated by a row, and a transaction that commits later may hold an earlier one.
+            Some((since, last)) if **last == *definition => *since = change.scn.min(*since),
+            _ => lineage.versions.push((change.scn, Arc::new(definition.clone()))),
         }
         for &object in &definition.objects {
             self.learn_object(table, object);

@@ -34,7 +34,11 @@ pub fn assert_history(database: &Database, published: &Published, owner: &str, s
         let is_in_order = last_commit.insert(&event.table, commit_scn).is_none_or(|last| last <= commit_scn);
         assert!(is_in_order, "out of commit order: {}", event.line());
         let steps = transactions.get_mut(&(event.table.clone(), commit_scn, event.source("txId").into()));
-        steps.unwrap_or_else(|| panic!("published and never committed: {}", event.line())).find(event);
+        steps
+            .unwrap_or_else(|| {
+                panic!("published and never committed: {:.300} in {}", event.line(), event.envelope["source"])
+            })
+            .find(event);
     }
 
     let (loads, mut truncates) = (loads(published), vec![]);
@@ -51,11 +55,11 @@ pub fn assert_history(database: &Database, published: &Published, owner: &str, s
 
 /// The topics add up to the tables as they are now, and no event contradicts the ones before it.
 pub fn assert_tables(database: &Database, published: &Published, owner: &str) {
-    let mut state = play_back(published, true, &[]);
+    let (mut state, large) = (play_back(published, true, &[]), large_columns(published));
     for (container, _, name) in database.tables().into_iter().filter(|(_, found, _)| found == owner) {
         let table = table_name(database, &container, owner, &name);
         let mut expected = database.rows(&container, owner, &name);
-        let Rows { keyed, keyless, .. } = state.remove(&table).unwrap_or_default();
+        let Rows { keyed, keyless, had_twins, .. } = state.remove(&table).unwrap_or_default();
         let mut found: Vec<_> = keyed.into_values().chain(keyless).collect();
         assert_eq!(found.len(), expected.len(), "rows of {table}");
         // A row last published before some DDL has the columns of that time.
@@ -64,6 +68,7 @@ pub fn assert_tables(database: &Database, published: &Published, owner: &str) {
             .take(1)
             .flat_map(|row| row.keys().cloned())
             .filter(|column| found.iter().all(|row| row.contains_key(column)))
+            .filter(|column| !had_twins || !large.contains(&(&table, column)))
             .collect();
         for rows in [&mut expected, &mut found] {
             rows.iter_mut().for_each(|row| row.retain(|column, _| columns.contains(column)));

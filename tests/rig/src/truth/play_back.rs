@@ -12,6 +12,8 @@ use crate::{Event, Published};
 pub struct Rows {
     pub keyed: BTreeMap<String, Image>,
     pub keyless: Vec<Image>,
+    /// A change was to one of several keyless rows that differ only in LOBs, which no `before` holds.
+    pub had_twins: bool,
     /// The keys that events have named.
     seen: BTreeSet<String>,
     /// The keys whose last change went to the `.partial` topic. The empty one stands for a keyless table.
@@ -92,6 +94,8 @@ impl Rows {
         let agreeing = |row: &Image| before.iter().filter(|(column, value)| row.get(*column) == Some(value)).count();
         let is_it = |row: &Image| before.iter().all(|(column, value)| row.get(column).is_none_or(|held| held == value));
         let candidates = (0..self.keyless.len()).filter(|&at| is_it(&self.keyless[at]));
+        let first = candidates.clone().next();
+        self.had_twins |= candidates.clone().any(|at| Some(&self.keyless[at]) != first.map(|at| &self.keyless[at]));
         candidates.max_by_key(|&at| agreeing(&self.keyless[at])).map(|at| self.keyless.remove(at)).is_some()
     }
 }

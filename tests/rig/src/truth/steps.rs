@@ -10,6 +10,8 @@ use crate::Event;
 pub struct Steps<'a> {
     expected: Vec<Step>,
     found: Vec<&'a Event>,
+    /// A partial event had no image. It stands for updates of LOBs.
+    has_blank: bool,
     /// Set where a row changes its key, so that events of different keys may change places.
     reordering_key: Vec<String>,
 }
@@ -19,7 +21,8 @@ struct Step {
     before: Option<Image>,
     after: Option<Image>,
     row: u64,
-    /// It changes only LOBs, of the row of the step before. The redo may not tell the two apart.
+    changes_only_lobs: bool,
+    /// It does so on the row of the step before. The redo may not tell the two apart.
     may_fold: bool,
 }
 
@@ -29,10 +32,9 @@ impl<'a> Steps<'a> {
             image.clone().map(|row| row.into_iter().filter(|(column, _)| !is_large(column)).collect::<Image>())
         };
         let (before, after) = (scalars(&change.before), change.after.clone());
-        let may_fold = before == scalars(&after)
-            && before != after
-            && self.expected.last().is_some_and(|last| last.row == change.row);
-        let step = |op, before, after| Step { op, before, after, row: change.row, may_fold };
+        let changes_only_lobs = before == scalars(&after) && before != after;
+        let may_fold = changes_only_lobs && self.expected.last().is_some_and(|last| last.row == change.row);
+        let step = |op, before, after| Step { op, before, after, row: change.row, changes_only_lobs, may_fold };
         match change.op {
             Op::Update if change.moved || values(&before, &change.key) != values(&after, &change.key) => {
                 self.reordering_key.clone_from(&change.key);
@@ -46,7 +48,10 @@ impl<'a> Steps<'a> {
     }
 
     pub fn find(&mut self, event: &'a Event) {
-        self.found.push(event);
+        match event.is_partial() && event.before.is_none() && event.after.is_none() {
+            true => self.has_blank = true,
+            false => self.found.push(event),
+        }
     }
 
     /// Whether it is a TRUNCATE without a `t` record. Playing the topic back shows if every key was deleted.
@@ -61,10 +66,17 @@ impl<'a> Steps<'a> {
         }
         // How many steps the events so far may account for.
         let mut reached = BTreeSet::from([0]);
-        for (number, event) in self.found.iter().enumerate() {
-            if allows_gaps {
-                reached.extend(*reached.first()?..self.expected.len());
+        let pass_gaps = |reached: &mut BTreeSet<usize>| {
+            for (at, step) in self.expected.iter().enumerate().skip(*reached.first().unwrap()) {
+                if reached.last() < Some(&at) {
+                    break;
+                } else if reached.contains(&at) && (allows_gaps || self.has_blank && step.changes_only_lobs) {
+                    reached.insert(at + 1);
+                }
             }
+        };
+        for (number, event) in self.found.iter().enumerate() {
+            pass_gaps(&mut reached);
             let next: BTreeSet<_> = reached.iter().flat_map(|&first| self.accounted(first, event)).collect();
             if next.is_empty() {
                 let problem = self.expected.get(*reached.last()?).map_or("one too many".into(), |it| it.against(event));
@@ -72,7 +84,8 @@ impl<'a> Steps<'a> {
             }
             reached = next;
         }
-        let missing = self.expected.get(*reached.last()?).filter(|_| !allows_gaps)?;
+        pass_gaps(&mut reached);
+        let missing = self.expected.get(*reached.last()?)?;
         let row = format!("{:?}", missing.after.as_ref().or(missing.before.as_ref()));
         Some(format!("after {} events, `{}` is missing: {row:.200}", self.found.len(), missing.op))
     }
@@ -92,18 +105,22 @@ impl<'a> Steps<'a> {
         folded.filter(|&last| fits(&self.expected[last].after, &event.after)).map(|last| last + 1).collect()
     }
 
-    /// The holders of one key must follow each other, in the order in which they give it up.
+    /// The holders of one key must follow each other, in the order in which they give it up. Where Oracle
+    /// could not be asked, as partial events show, a delete may come after the next holder's create.
     fn sort_by_key(&mut self) {
+        let is_loose = self.found.iter().any(|event| event.is_partial());
         let (key, mut next_delete, mut ranked) = (&self.reordering_key, BTreeMap::new(), vec![]);
         for (at, step) in self.expected.drain(..).enumerate().rev() {
             if step.op == "d" {
                 next_delete.insert(step.row, at);
             }
-            let held = values(&step.after, key).or(values(&step.before, key));
+            let held = (values(&step.after, key).or(values(&step.before, key)), is_loose && step.op == "d");
             ranked.push(((held, next_delete.get(&step.row).copied().unwrap_or(usize::MAX), at), step));
         }
         self.expected = BTreeMap::from_iter(ranked).into_values().collect();
-        self.found.sort_by_cached_key(|event| values(&event.after, key).or(values(&event.before, key)));
+        self.found.sort_by_cached_key(|event| {
+            (values(&event.after, key).or(values(&event.before, key)), is_loose && event.op == "d")
+        });
     }
 }
 
