@@ -67,31 +67,45 @@ pub fn build(session: &dyn Session, monitor: &Monitor) -> Result<()> {
     Ok(())
 }
 
-/// Before the first start: makes a build unless there is a recent one, and waits until it is archived.
+/// Before the first start: makes a build unless there is a recent one.
 pub fn ensure_build(
     session: &dyn Session,
     database: &Database,
     settings: &config::Oracle,
     monitor: &Monitor,
 ) -> Result<()> {
-    let is_lacking = || {
-        let (clock, threads, mut inventory) = (Clock::read(session)?, listing::threads(session)?, Inventory::default());
-        inventory.refresh(session, database.identity.resetlogs_scn, false, &settings.archive_destinations)?;
-        let newest = usable_at(clock.scn.next(), &inventory, &threads, database);
-        Ok(is_due(newest, &clock, settings.dictionary_rebuild.max(ARCHIVER_PATIENCE)))
-    };
-    if is_wanted(settings, database) && is_lacking()? {
-        info!("writing a LogMiner dictionary into the redo; on a large database this takes minutes");
-        build(session, monitor)?;
-        let (started, mut pauses) = (Instant::now(), crate::shutdown::pauses(Duration::from_millis(20)));
-        while is_lacking()? {
-            if started.elapsed() > ARCHIVER_PATIENCE {
-                return Err(Stage::Oracle
-                    .retry("the log with the new dictionary has not been archived")
-                    .with_remedy("Check the archiver"));
-            }
-            std::thread::sleep(pauses.next().unwrap_or_default());
-        }
+    let is_recent =
+        |build, clock: &Clock| !is_due(Some(build), clock, settings.dictionary_rebuild.max(ARCHIVER_PATIENCE));
+    if is_wanted(settings, database) {
+        ensure(session, database, settings, monitor, is_recent)?;
     }
     Ok(())
+}
+
+/// The newest build if that will do, or else a new one, once it is archived.
+pub fn ensure(
+    session: &dyn Session,
+    database: &Database,
+    settings: &config::Oracle,
+    monitor: &Monitor,
+    will_do: impl Fn(Build, &Clock) -> bool,
+) -> Result<Build> {
+    let find = || -> Result<_> {
+        let (clock, threads, mut inventory) = (Clock::read(session)?, listing::threads(session)?, Inventory::default());
+        inventory.refresh(session, database.identity.resetlogs_scn, false, &settings.archive_destinations)?;
+        Ok(usable_at(clock.scn.next(), &inventory, &threads, database).filter(|&build| will_do(build, &clock)))
+    };
+    if let Some(found) = find()? {
+        return Ok(found);
+    }
+    info!("writing a LogMiner dictionary into the redo; on a large database this takes minutes");
+    build(session, monitor)?;
+    let (started, mut pauses) = (Instant::now(), crate::shutdown::pauses(Duration::from_millis(20)));
+    while started.elapsed() < ARCHIVER_PATIENCE {
+        match find()? {
+            Some(made) => return Ok(made),
+            None => std::thread::sleep(pauses.next().unwrap_or_default()),
+        }
+    }
+    Err(Stage::Oracle.retry("the log with the new dictionary has not been archived").with_remedy("Check the archiver"))
 }

@@ -61,6 +61,16 @@ impl Inventory {
         self.settled = None;
     }
 
+    /// Only these logs, for another session.
+    pub fn part(&self, logs: &[LogId]) -> Self {
+        let mut part = Self::default();
+        for id in logs {
+            part.listing.logs.extend(self.listing.logs.get(id).map(|log| (*id, log.clone())));
+            part.spares.extend(self.spares.get(id).map(|copies| (*id, copies.clone())));
+        }
+        part
+    }
+
     /// Gives up the listed copy of a log, and says whether another has taken its place.
     pub fn replace_copy(&mut self, id: LogId) -> bool {
         self.bad_files.extend(self.listing.logs.remove(&id).map(|log| log.file));

@@ -12,6 +12,7 @@ use super::dictionary::Build;
 use super::listing::Inventory;
 use super::logs::{Log, LogId, Window};
 use crate::error::{Reaction, Result, Stage};
+use crate::model::Scn;
 use crate::monitor::Monitor;
 use crate::oracle::{Database, Session, Sql, Topology, is_unreadable_log};
 
@@ -20,18 +21,28 @@ pub struct LogMiner {
     pub database: Database,
     /// The dictionary in use. `None` is the online catalog.
     pub build: Option<Build>,
-    pub is_started: bool,
+    /// The end of the last window.
+    started_to: Option<Scn>,
     files: BTreeMap<LogId, Log>,
 }
 
 impl LogMiner {
     pub fn new(session: Box<dyn Session>, database: Database) -> Self {
-        Self { session, database, build: None, is_started: false, files: BTreeMap::new() }
+        Self { session, database, build: None, started_to: None, files: BTreeMap::new() }
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.started_to.is_some()
+    }
+
+    /// How far a dictionary from the redo has followed the DDL. It must be shown all redo after that.
+    pub fn tracked_to(&self) -> Option<Scn> {
+        self.build.and(self.started_to)
     }
 
     pub fn start(&mut self, window: &Window, inventory: &mut Inventory, monitor: &Monitor) -> Result<()> {
         let is_list_new = self.database.topology != Topology::Pdb && self.edit_list(window, inventory, monitor)?;
-        let options: &[&str] = match (self.build, self.is_started) {
+        let options: &[&str] = match (self.build, self.is_started()) {
             (None, _) => &["DICT_FROM_ONLINE_CATALOG"],
             (Some(_), false) => &["DICT_FROM_REDO_LOGS", "DDL_DICT_TRACKING"],
             (Some(_), true) => &["DDL_DICT_TRACKING"],
@@ -45,8 +56,8 @@ impl LogMiner {
             .each(options, "", |sql, option| sql.then(" + SYS.DBMS_LOGMNR.").then(option));
         let started = Instant::now();
         self.session.execute(&sql.then("); END;"))?;
-        monitor.logminer_started(started.elapsed(), self.build.is_some() && !self.is_started);
-        self.is_started = true;
+        monitor.logminer_started(started.elapsed(), self.build.is_some() && !self.is_started());
+        self.started_to = Some(window.end);
         if is_list_new || self.database.topology == Topology::Pdb {
             self.check_list(window, inventory)?;
         }

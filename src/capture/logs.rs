@@ -43,7 +43,7 @@ pub struct Listing {
     pub ends: BTreeMap<LogId, Scn>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Window {
     /// Both inclusive.
     pub start: Scn,

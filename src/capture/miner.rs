@@ -9,8 +9,10 @@
 //! - A pass can fail at any row. So rows are handed on only up to a border between two SCNs, where the
 //!   cursor is exact, and the cursor moves only with them.
 
+mod catch_up;
 mod upkeep;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -18,17 +20,19 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 use tracing::{info, warn};
 
+use self::catch_up::{Help, Helpers};
 use super::dictionary;
 use super::listing::{self, Inventory};
 use super::logminer::LogMiner;
 use super::logs::{Gap, Thread, Window, tail_bound};
 use super::query::{Filter, RowReader};
+use super::spool::Spool;
 use super::{Delivery, WindowEnd};
 use crate::config;
 use crate::error::{Error, Reaction, Result, Stage};
 use crate::model::{Address, Cursor, Identity, Scn, Selection};
 use crate::monitor::Monitor;
-use crate::oracle::{Clock, Connect, Database, is_unreadable_log};
+use crate::oracle::{Clock, Connect, Database, Record, is_unreadable_log};
 use crate::redo::Batch;
 use crate::shutdown::{self, Shutdown};
 
@@ -65,6 +69,10 @@ pub struct Miner {
     last_upkeep: Instant,
     last_build: Option<Instant>,
     builder: Option<JoinHandle<Result<()>>>,
+    spill_dir: PathBuf,
+    helpers: Option<Helpers>,
+    /// The end of the last window that a helper mined.
+    helped_to: Scn,
 }
 
 /// What one pass found.
@@ -111,6 +119,9 @@ impl Miner {
             last_upkeep: Instant::now(),
             last_build: None,
             builder: None,
+            spill_dir: config.buffer.spill_dir.clone(),
+            helpers: None,
+            helped_to: Scn(0),
         };
         std::thread::spawn(move || miner.run(&stop).map_err(|error| miner.out.send(Err(error)).is_ok()));
         deliveries
@@ -131,7 +142,7 @@ impl Miner {
             }
             let pause = match outcome {
                 Ok(pass) => {
-                    self.monitor.recovered(Stage::Oracle);
+                    [Stage::Oracle, Stage::Buffer].into_iter().for_each(|stage| self.monitor.recovered(stage));
                     logminer.take_if(|_| pass == Pass::Recycle);
                     idle_factor = if pass == Pass::Quiet { (idle_factor + 1).min(MAX_IDLE_FACTOR) } else { 1 };
                     if matches!(pass, Pass::Busy | Pass::Quiet) {
@@ -150,6 +161,7 @@ impl Miner {
                     self.inventory.invalidate();
                     // A new session also forgets any file that is listed from earlier and has gone bad.
                     logminer.take_if(|_| error.reaction() == Reaction::Reconnect || failures > TRIES_IN_ONE_SESSION);
+                    self.helpers.take_if(|_| logminer.is_none());
                     pauses.next().unwrap_or_default()
                 }
             };
@@ -174,27 +186,26 @@ impl Miner {
 
     fn pass(&mut self, logminer: &mut LogMiner) -> Result<Pass> {
         let survey = self.survey(logminer)?;
-        if survey.bound <= self.cursor.scn {
-            self.finish_window(Batch::default(), self.cursor.scn, &survey)?;
-            return Ok(Pass::Quiet);
-        }
-        if !self.choose_dictionary(logminer, &survey) {
-            return Ok(Pass::Recycle);
-        }
-        let (listing, to_load) = (&self.inventory.listing, logminer.build.filter(|_| !logminer.is_started));
-        let from = to_load.map_or(self.start, |build| build.first.min(self.start));
-        let mut window =
-            listing.window(&survey.threads, from, self.start, self.cursor.scn, survey.bound).map_err(missing_redo)?;
-        if let Some(build) = to_load.filter(|build| build.next > window.end) {
-            window.logs = listing.overlapping(from, build.next.previous()).map(|(id, _)| *id).collect();
-        }
-        let mut rows = (Batch::default(), 0);
+        let (window, spool) = match self.help(logminer, &survey)? {
+            Help::Rows(window, spool) => (window, Some(spool)),
+            Help::Built => return Ok(Pass::Behind),
+            Help::None if survey.bound <= self.cursor.scn => {
+                self.finish_window(Batch::default(), self.cursor.scn, &survey)?;
+                return Ok(Pass::Quiet);
+            }
+            Help::None if !self.choose_dictionary(logminer, &survey) => return Ok(Pass::Recycle),
+            Help::None => (self.next_window(logminer, &survey)?, None),
+        };
+        let (mut rows, is_helped) = ((Batch::default(), 0), spool.is_some());
         if window.start <= window.end {
-            let started = logminer.start(&window, &mut self.inventory, &self.monitor);
-            let mined = started.and_then(|()| self.mine(logminer, &window, &survey));
+            let started = if is_helped { Ok(()) } else { logminer.start(&window, &mut self.inventory, &self.monitor) };
+            let mined = started.and_then(|()| self.mine(logminer, &window, &survey, spool));
             rows = mined.inspect_err(|error| self.suspect_copies(&window, error))?;
         }
         self.finish_window(rows.0, window.end, &survey)?;
+        if is_helped {
+            self.helped_to = window.end;
+        }
         let is_era_over = logminer.database.incarnations.contains(&window.end.next());
         Ok(match rows.1 {
             _ if is_era_over || self.upkeep(logminer, &survey)? => Pass::Recycle,
@@ -202,6 +213,19 @@ impl Miner {
             0 => Pass::Quiet,
             _ => Pass::Busy,
         })
+    }
+
+    /// Its logs reach from where the dictionary is, and through the build if that is yet to be loaded.
+    fn next_window(&self, logminer: &LogMiner, survey: &Survey) -> Result<Window> {
+        let (listing, to_load) = (&self.inventory.listing, logminer.build.filter(|_| !logminer.is_started()));
+        let dictionary_scn = to_load.map(|build| build.first).or(logminer.tracked_to().map(Scn::next));
+        let from = dictionary_scn.unwrap_or(Scn::MAX).min(self.start);
+        let mut window =
+            listing.window(&survey.threads, from, self.start, self.cursor.scn, survey.bound).map_err(missing_redo)?;
+        if let Some(build) = to_load.filter(|build| build.next > window.end) {
+            window.logs = listing.overlapping(from, build.next.previous()).map(|(id, _)| *id).collect();
+        }
+        Ok(window)
     }
 
     /// The bound is read before the logs are listed, so that the listing covers it.
@@ -246,10 +270,10 @@ impl Miner {
         // Older rows matter only in transactions that were still open later, whose locks kept DDL out.
         let late_build = || {
             usable_at(self.cursor.scn.max(self.delivered_scn).next())
-                .filter(|_| logminer.build.is_none() || !logminer.is_started)
+                .filter(|_| logminer.build.is_none() || !logminer.is_started())
         };
-        let build = usable_at(self.start).or_else(late_build);
-        if logminer.is_started {
+        let build = usable_at(self.start.max(self.helped_to.next())).or_else(late_build);
+        if logminer.is_started() {
             return build.map(|build| build.next) <= logminer.build.map(|build| build.next);
         }
         match build {
@@ -265,14 +289,20 @@ impl Miner {
     }
 
     /// Hands on all but the last rows, which it returns with the count of all.
-    fn mine(&mut self, logminer: &LogMiner, window: &Window, survey: &Survey) -> Result<(Batch, usize)> {
-        let has_current_names = logminer.build.is_none();
+    fn mine(
+        &mut self,
+        logminer: &LogMiner,
+        window: &Window,
+        survey: &Survey,
+        spool: Option<Spool>,
+    ) -> Result<(Batch, usize)> {
+        let has_current_names = spool.is_some() || logminer.build.is_none();
         let filter = Filter { database: &logminer.database, selection: &self.selection, has_current_names };
         let sql = filter.query(window, &self.cursor, &survey.threads);
         let mut reader = RowReader::new(&logminer.database, survey.clock.offset_ms);
         let (mut batch, mut count) = (Batch::default(), 0);
         let (mut reached, mut highest) = (self.cursor.clone(), Scn(0));
-        logminer.session.query(&sql, &mut |record| {
+        let mut take = |record: &Record| {
             let (row, is_continued) = reader.read(record)?;
             let is_border = row.origin.scn > highest.max(reached.scn);
             if batch.is_full() && (is_border || batch.bytes() > MAX_HELD_BYTES) {
@@ -289,7 +319,11 @@ impl Miner {
             reached.raise(row.origin.thread, row.origin.address);
             count += usize::from(row.origin.address != Address::ZERO);
             batch.push(&row, is_continued)
-        })?;
+        };
+        match spool {
+            Some(spool) => spool.read(&mut take)?,
+            None => logminer.session.query(&sql, &mut take)?,
+        }
         self.verify(logminer, window, survey, !batch.is_empty())?;
         if batch.is_continued() {
             return Err(Stage::Oracle.retry("the mined rows end inside a statement").with_few_retries());

@@ -8,6 +8,7 @@ mod logs;
 mod miner;
 mod query;
 pub mod recording;
+mod spool;
 
 pub use baseline::Baseline;
 pub use dictionary::ensure_build;

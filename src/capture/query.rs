@@ -11,6 +11,8 @@ use crate::redo::RedoRow;
 const SELECT: &str = "SELECT SCN, TO_CHAR(TIMESTAMP), THREAD#, XID, OPERATION_CODE, RS_ID, SSN, CSF, ROLLBACK, STATUS, ROW_ID, \
     DATA_OBJ#, SRC_CON_NAME, SEG_OWNER, TABLE_NAME, USERNAME, INFO, EDITION_NAME, SQL_REDO FROM V$LOGMNR_CONTENTS";
 
+pub const COLUMNS: usize = 19;
+
 pub struct Filter<'a> {
     pub database: &'a Database,
     pub selection: &'a Selection,

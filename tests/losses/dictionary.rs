@@ -14,11 +14,6 @@ fn builds_and_loads(scene: &Scene) -> (u64, u64) {
     (counters.dictionary_builds, counters.dictionary_loads)
 }
 
-fn build(scene: &Scene) {
-    let block = "BEGIN DBMS_LOGMNR_D.BUILD(OPTIONS => DBMS_LOGMNR_D.STORE_IN_REDO_LOGS); END;";
-    scene.db.admin("ORCL").execute(block, &[]).unwrap();
-}
-
 #[test]
 fn log_switches_cost_neither_a_build_nor_a_load() {
     let mut scene = Scene::with_orders(Options { dictionary_logs: 3, ..Options::default() }, "");
@@ -42,7 +37,7 @@ fn log_switches_cost_neither_a_build_nor_a_load() {
 #[test]
 fn a_recent_build_of_the_dbas_is_used() {
     let mut scene = Scene::new(Options::default(), "");
-    build(&scene);
+    scene.build_dictionary();
     scene.start();
     scene.catch_up();
     assert_eq!(builds_and_loads(&scene), (1, 1));
@@ -84,14 +79,14 @@ fn a_restart_loads_the_last_build_before_the_position_and_not_the_newest() {
     let mut scene = Scene::plain();
     scene.db.switch_logs();
     let obsolete = scene.db.current_sequence(1);
-    build(&scene);
+    scene.build_dictionary();
     scene.catch_up();
     scene.stop();
     // The newest build knows neither this table nor its rows.
     scene.sql(
         "CREATE TABLE brief (id NUMBER(9) PRIMARY KEY); INSERT INTO brief VALUES (1); COMMIT; DROP TABLE brief PURGE",
     );
-    build(&scene);
+    scene.build_dictionary();
     scene.recycle_online_logs();
     (1..=obsolete).for_each(|sequence| scene.db.delete_archive(1, sequence));
     let before = scene.db.counters();

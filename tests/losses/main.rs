@@ -1,6 +1,7 @@
 //! The known ways to lose a change with LogMiner, and the databases and faults that redotap must cope with.
 //! `docs/guarantees.md` names the test of each way.
 
+mod catch_up;
 mod check;
 mod dictionary;
 mod errors;

@@ -14,7 +14,7 @@ use redotap_sim::{Options, Topology};
 pub const ORDERS: &str = "CREATE TABLE orders (id NUMBER(9) PRIMARY KEY, note VARCHAR2(200))";
 pub const ONLINE: &str = "oracle.dictionary = 'online'";
 pub const SNAPSHOT: &str = "capture.snapshot = 'initial'";
-pub const MINING: &str = "V$LOGMNR_CONTENTS";
+pub const MINING: &str = "SQL_REDO FROM V$LOGMNR_CONTENTS";
 
 pub struct Scene {
     rig: Rig,
@@ -79,6 +79,13 @@ impl Scene {
         self.rig.oracle = Arc::new(Gated(login, self.gate.clone()));
     }
 
+    /// Also waits for the mining thread, which would otherwise meet faults that are meant for the next.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.rig.stop();
+        wait_until("its sessions have ended", || Arc::strong_count(&self.gate) <= 2);
+    }
+
     /// Commits one order for each id.
     #[track_caller]
     pub fn order(&self, ids: impl IntoIterator<Item = u32>) {
@@ -91,6 +98,12 @@ impl Scene {
     #[track_caller]
     pub fn as_dba(&self, statements: &str) {
         Rig::run_in(&self.db.admin(&self.db.connector_service()), statements);
+    }
+
+    /// As a DBA would.
+    pub fn build_dictionary(&self) {
+        let block = "BEGIN DBMS_LOGMNR_D.BUILD(OPTIONS => DBMS_LOGMNR_D.STORE_IN_REDO_LOGS); END;";
+        self.db.admin("ORCL").execute(block, &[]).unwrap();
     }
 
     pub fn on_thread(&self, thread: u32) -> redotap_sim::Session {

@@ -162,7 +162,8 @@ impl Lab {
     pub fn run(&self, mode: Mode, settings: &str) -> Run {
         let mut rig = Rig::new(Options::default(), settings);
         rig.config.capture.include = vec![format!("{SCHEMA}.*").parse().unwrap()];
-        rig.config.oracle = self.settings(mode);
+        let catch_up_sessions = rig.config.oracle.catch_up_sessions;
+        rig.config.oracle = config::Oracle { catch_up_sessions, ..self.settings(mode) };
         rig.oracle = driver(&rig.config.oracle);
         Run { rig, app: self.app() }
     }
@@ -207,15 +208,20 @@ impl Client {
 }
 
 impl Run {
-    /// Waits until everything committed so far is published, and gives the events as lines.
+    /// Waits until everything committed so far is published.
     #[track_caller]
-    pub fn lines(&mut self) -> Vec<String> {
+    pub fn catch_up(&mut self) {
         let target = self.app.scn();
         self.rig.wait_until("the connector has caught up", |rig| {
             let report = rig.running().monitor.report();
             let reached = report.database_scn.zip(report.lag_scn).map(|(now, lag)| now.0 - lag);
             report.state == State::Streaming && report.tasks.is_empty() && reached >= Some(target)
         });
+    }
+
+    #[track_caller]
+    pub fn lines(&mut self) -> Vec<String> {
+        self.catch_up();
         self.rig.published().lines()
     }
 }

@@ -26,6 +26,10 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), started.elapsed())
 }
 
+fn load(part: usize, rows: usize) -> String {
+    format!("INSERT INTO orders SELECT {part} * {rows} + LEVEL, 'new' FROM DUAL CONNECT BY LEVEL <= {rows}; COMMIT")
+}
+
 /// LogMiner by hand, so that no guard of redotap's hides what it does.
 impl Client {
     fn build(&self) {
@@ -217,10 +221,7 @@ fn how_far_does_parallel_mining_scale() {
     let lab = Lab::enter();
     let (app, rows) = (lab.app(), if lab.is_simulated { 500 } else { 50_000 });
     app.run(ORDERS);
-    let load = |part| {
-        format!("INSERT INTO orders SELECT {part} * {rows} + LEVEL, 'new' FROM DUAL CONNECT BY LEVEL <= {rows}; COMMIT")
-    };
-    let mut parts: Vec<_> = (0..4).map(|part| archived(&lab, || app.run(&load(part)))).collect();
+    let mut parts: Vec<_> = (0..4).map(|part| archived(&lab, || app.run(&load(part, rows)))).collect();
     let mut rate = |sessions: usize| {
         let ((), took) = timed(|| {
             thread::scope(|scope| {
@@ -237,6 +238,37 @@ fn how_far_does_parallel_mining_scale() {
     };
     rate(4); // warms the caches
     answer(&lab, "How far does mining scale with sessions?", [1, 2, 4].map(rate).join(", "));
+}
+
+#[test]
+fn how_much_faster_does_redotap_catch_up_with_four_sessions() {
+    const LOGS: usize = 16;
+    let lab = Lab::enter();
+    let rows = if lab.is_simulated { 20 } else { 20_000 };
+    let mut runs =
+        [1, 4].map(|sessions| lab.run(Mode::RedoDictionary, &format!("oracle.catch_up_sessions = {sessions}")));
+    let app = lab.app();
+    app.run(ORDERS);
+    for run in &mut runs {
+        run.rig.start();
+        run.rig.stop();
+    }
+    for part in 0..LOGS {
+        app.run(&load(part, rows));
+        lab.switch_logs();
+    }
+    let [(alone, slow), (helped, fast)] = runs.map(|mut run| {
+        let ((), took) = timed(|| {
+            run.rig.start();
+            run.catch_up();
+        });
+        run.rig.stop();
+        (run.rig.published().lines(), took)
+    });
+    assert!(alone.len() == LOGS * rows && alone == helped);
+    let found =
+        format!("{} changes took {slow:.1?} with one and {fast:.1?} with four, builds and loads included", alone.len());
+    answer(&lab, "How much faster does redotap catch up with four sessions?", found);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn streaming(setup: &str, scenario: impl Fn(&Lab, &mut Run)) {
 /// Plays the events back, and compares the outcome with a table of ID and NOTE.
 #[track_caller]
 fn assert_mirrored(run: &mut Run, table: &str) {
-    run.lines();
+    run.catch_up();
     let mut rows = BTreeMap::new();
     for event in run.rig.published().events.iter().filter(|event| event.table.name == table) {
         let id: u32 = event.key["ID"].as_str().unwrap().parse().unwrap();
@@ -64,7 +64,7 @@ fn changes_arrive_whole_and_in_commit_order() {
         let slow = lab.app();
         slow.run("INSERT INTO orders VALUES (1, 'slow')");
         run.app.run("INSERT INTO orders VALUES (2, 'it''s'); COMMIT");
-        run.lines();
+        run.catch_up();
         slow.run("UPDATE orders SET note = NULL WHERE id = 2; DELETE FROM orders WHERE id = 1; COMMIT");
         let expected = [
             "c ORDERS ID=2 NOTE=it's",
@@ -84,10 +84,10 @@ fn what_is_rolled_back_is_not_published() {
         run.app.run("INSERT INTO orders VALUES (3, 'gone'); UPDATE orders SET note = 'gone'");
         // In a later log, the undo rows do not know their transaction.
         lab.switch_logs();
-        run.lines();
+        run.catch_up();
         run.app.run("ROLLBACK TO s");
         run.app.attempt("INSERT INTO orders SELECT 5 - LEVEL, 'gone' FROM DUAL CONNECT BY LEVEL <= 3").unwrap_err();
-        run.lines();
+        run.catch_up();
         run.app.run("INSERT INTO orders VALUES (5, 'kept'); COMMIT");
         assert_eq!(run.lines(), ["c ORDERS ID=2 NOTE=kept", "c ORDERS ID=5 NOTE=kept"]);
     });
@@ -167,7 +167,7 @@ fn new_partitions_are_followed_and_a_dropped_one_is_repaired() {
         let partitions = "(PARTITION p0 VALUES LESS THAN (10), PARTITION p1 VALUES LESS THAN (20))";
         run.app.run(&format!("{ORDERS} PARTITION BY RANGE (id) INTERVAL (10) {partitions}"));
         run.rig.start();
-        run.lines();
+        run.catch_up();
         run.app.run("INSERT INTO orders VALUES (5, 'first'); INSERT INTO orders VALUES (55, 'new partition'); COMMIT");
         assert_mirrored(run, "ORDERS");
         run.app.run("ALTER TABLE orders DROP PARTITION p0 UPDATE GLOBAL INDEXES");
@@ -195,7 +195,7 @@ fn a_transaction_open_at_the_snapshot_is_streamed_whole() {
         slow.run("INSERT INTO orders VALUES (2, 'open')");
         lab.switch_logs();
         run.rig.start();
-        run.lines();
+        run.catch_up();
         slow.run("COMMIT");
         assert_eq!(run.lines(), ["r ORDERS ID=1 NOTE=loaded", "c ORDERS ID=2 NOTE=open"]);
     });

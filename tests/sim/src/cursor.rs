@@ -1,5 +1,7 @@
 //! An open query.
 
+use std::time::{Duration, Instant};
+
 use crate::engine::SessionId;
 use crate::error::{OraError, raise};
 use crate::query::Rows;
@@ -22,6 +24,8 @@ pub struct Cursor {
     pub(crate) online_logs: Vec<LogId>,
     /// Strikes when its count of rows runs out.
     pub(crate) fault: Option<Fault>,
+    /// When the rows so far were due, and how long each takes.
+    pub(crate) pace: Option<(Instant, Duration)>,
 }
 
 impl Cursor {
@@ -43,6 +47,10 @@ impl Cursor {
             _ => count,
         };
         let batch = rows.by_ref().take(allowed).collect::<Result<Vec<_>, _>>()?;
+        if let Some((due, each)) = &mut self.pace {
+            *due = (*due + *each * batch.len() as u32).max(Instant::now());
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        }
         let mut engine = self.database.engine();
         if !engine.links.contains_key(&self.session) {
             return raise(3113);

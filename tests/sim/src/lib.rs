@@ -25,7 +25,7 @@ pub use database::Database;
 pub use engine::faults::{Counters, Fault};
 pub use error::OraError;
 pub use history::{Change, Ddl, Image, Op};
-pub use options::{Charset, LogSize, Logging, Options, Quirks, Topology};
+pub use options::{Charset, LogSize, Logging, Options, Pace, Quirks, Topology};
 pub use session::{Interrupter, Session};
 pub use value::{Number, Type, Value};
 pub use workload::{Workload, WorkloadOptions};

@@ -84,6 +84,18 @@ pub struct Quirks {
     pub pga_growth: u64,
     /// Mining fails with ORA-04036 above this many bytes of PGA.
     pub pga_limit: u64,
+    /// Without one, LogMiner is as fast as the simulator.
+    pub pace: Option<Pace>,
+}
+
+/// What LogMiner's work costs each session, in waiting. Sessions do not slow each other.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    pub rows_per_second: u32,
+    /// Charged for every log that a query reads, before its first row.
+    pub scanned_bytes_per_second: u64,
+    pub dictionary_load: Duration,
+    pub dictionary_build: Duration,
 }
 
 impl Default for Quirks {
@@ -101,6 +113,7 @@ impl Default for Quirks {
             ddl_shadow: Duration::ZERO,
             pga_growth: 0,
             pga_limit: 2 << 30,
+            pace: None,
         }
     }
 }

@@ -71,7 +71,10 @@ impl Session {
     pub fn execute(&self, sql: &str, binds: &[Value]) -> Result<u64, OraError> {
         let context = &mut *locked(&self.context);
         let (mut engine, _) = self.begin_call(context, sql)?;
-        engine.execute(context, &mut Parser::new(sql, binds)?)
+        let outcome = engine.execute(context, &mut Parser::new(sql, binds)?);
+        drop(engine);
+        std::thread::sleep(std::mem::take(&mut context.miner.delay));
+        outcome
     }
 
     pub fn query(&self, sql: &str, binds: &[Value]) -> Result<Cursor, OraError> {
@@ -88,10 +91,12 @@ impl Session {
         engine.faults.active = fault;
         let answer = engine.planner(context).run(&query);
         let (fault, answer) = (engine.faults.active.take(), answer?);
-        let mut online_logs = Vec::new();
+        let (mut online_logs, mut pace) = (Vec::new(), None);
         if parser.mentions("V$LOGMNR_CONTENTS") {
             engine.note_mining_query(&mut context.miner)?;
             online_logs = context.miner.online_logs_read(&engine.redo);
+            let first_row = Instant::now() + std::mem::take(&mut context.miner.delay);
+            pace = engine.options.quirks.pace.map(|pace| (first_row, Duration::from_secs(1) / pace.rows_per_second));
         }
         Ok(Cursor {
             database: self.database.clone(),
@@ -100,6 +105,7 @@ impl Session {
             rows: Some(answer.rows),
             online_logs,
             fault,
+            pace,
         })
     }
 

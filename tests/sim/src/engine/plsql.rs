@@ -161,7 +161,10 @@ impl Engine {
             }
             "START_LOGMNR" => fail(1283, "options specified is invalid: only SCN bounds are simulated"),
             "END_LOGMNR" => context.miner.end(),
-            _ if number(2)? == miner::STORE_IN_REDO_LOGS => self.build_dictionary(context),
+            _ if number(2)? == miner::STORE_IN_REDO_LOGS => {
+                context.miner.delay += self.options.quirks.pace.map(|pace| pace.dictionary_build).unwrap_or_default();
+                self.build_dictionary(context)
+            }
             _ => fail(1308, "initialization parameter utl_file_dir is not set"),
         }
     }

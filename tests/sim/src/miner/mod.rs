@@ -4,6 +4,8 @@ mod contents;
 mod fields;
 mod text;
 
+use std::time::Duration;
+
 use crate::Scn;
 use crate::engine::{Context, Engine};
 use crate::error::{Result, fail, raise};
@@ -59,6 +61,8 @@ pub(crate) struct Miner {
     dictionary: Dictionary,
     pub window: Option<Window>,
     pub leaked_pga: u64,
+    /// How long the call under way has yet to take.
+    pub delay: Duration,
 }
 
 pub(crate) struct File {
@@ -261,6 +265,7 @@ impl Engine {
             };
             miner.dictionary = Dictionary::Redo { scn: build.scn, tracked: build.scn };
             self.counters.dictionary_loads += 1;
+            miner.delay += self.options.quirks.pace.map_or(Duration::ZERO, |pace| pace.dictionary_load);
         }
         Ok(())
     }
@@ -270,6 +275,10 @@ impl Engine {
         self.counters.mining_queries += 1;
         for (file, _) in miner.files_read(&self.redo) {
             *self.counters.log_scans.entry((file.log.thread, file.log.sequence)).or_default() += 1;
+        }
+        if let Some(pace) = self.options.quirks.pace {
+            let bytes: u64 = miner.files_read(&self.redo).map(|(_, log)| log.bytes).sum();
+            miner.delay += Duration::from_secs_f64(bytes as f64 / pace.scanned_bytes_per_second as f64);
         }
         if let (Dictionary::Redo { tracked, .. }, Some(window)) = (&mut miner.dictionary, &mut miner.window)
             && window.options & DDL_DICT_TRACKING != 0
