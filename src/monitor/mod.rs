@@ -75,7 +75,9 @@ impl Monitor {
     }
 
     pub fn count_error(&self, error: &Error) {
-        let code = error.ora().map_or("none".into(), |number| format!("ORA-{number:05}"));
+        // An unmet precondition has kept only the text of Oracle's error.
+        let in_text = || error.message().strip_prefix("ORA-")?.get(..5)?.parse().ok();
+        let code = error.ora().or_else(in_text).map_or("none".into(), |number| format!("ORA-{number:05}"));
         self.metrics.errors.with_label_values(&[error.stage().label(), code]).inc();
     }
 

@@ -190,6 +190,7 @@ def test_the_chart_has_the_version_of_the_program():
         ("config.registry.token=x", "would be stored in a ConfigMap"),
         (r"config.kafka.properties.sasl\.password=x", "would be stored in a ConfigMap"),
         ("config.kafka.properties.sasl.oauthbearer.client.secret=x", "would be stored in a ConfigMap"),
+        ("config.tables.T.masks.EMAIL.hash=x", "Set REDOTAP_TABLES from a Secret"),
         ("config.kafka.standby=false", "pods overlap in an upgrade"),
         ("files.registry.ca_file.key=ca.crt", "missing property 'secret'"),
         ("resources.limits.memory=256Mi", "at least 512Mi"),

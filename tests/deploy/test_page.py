@@ -100,7 +100,7 @@ def test_a_stopped_connector_shows_cause_and_remedy(page, start):
     assert "ORA-01017" in status["cause"] and status["remedy"]
     page.goto(connector.url)
     expect(page.get_by_role("status")).to_have_text("stopped")
-    expect(page.locator("#notice p")).to_have_text([status["cause"], status["remedy"]])
+    expect(page.locator("#notice p")).to_have_text([status["cause"], status["remedy"].replace("`", "")])
     look(page, "stopped")
 
     printed, metrics = connector.command("status"), get(f"{connector.url}/metrics").text

@@ -43,6 +43,9 @@ kafka.standby = true
 {{- if regexMatch `^(oracle|registry|kafka\.properties)\b.*[._](password|token|secret|passphrase|key[._]pem|jaas\.config)"?$` $name }}
 {{- fail (printf "config.%s would be stored in a ConfigMap. Put it in a Secret, and name that under `files`" $name) }}
 {{- end }}
+{{- if regexMatch `^tables\..*\.masks\..*\.hash$` $name }}
+{{- fail (printf "The salt in config.%s would be stored in a ConfigMap. Set REDOTAP_TABLES from a Secret, under `extraEnv`" $name) }}
+{{- end }}
 {{ $name }} = {{ toJson .value }}
 {{- end }}
 {{- end }}

@@ -41,14 +41,17 @@ function bytes(size) {
   return `${+(size / 1024 ** power).toFixed(1)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
+// Messages put settings and commands between backticks.
+const prose = (text) => (text ?? "").split(/`([^`]+)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+
 function showState(state, cause, remedy) {
   document.title = `redotap: ${state}`;
   fill("#state", state);
   find("#state").className = state;
   Object.assign(find("#notice"), { className: state, hidden: !(state in NOTICES) });
   fill("#notice h2", NOTICES[state] ?? "");
-  fill("#cause", cause ?? (state === "standby" ? "Another instance writes, and its page has the figures." : ""));
-  fill("#remedy", remedy ?? "");
+  fill("#cause", ...prose(state === "standby" ? "Another instance writes, and its page has the figures." : cause));
+  fill("#remedy", ...prose(remedy));
 }
 
 function showFigures(status) {
