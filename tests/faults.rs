@@ -53,7 +53,7 @@ fn run(seed: u64) -> usize {
     rig.start();
     rig.db.chaos(rng.choice([0.0, 0.005, 0.02]).unwrap());
     for _ in 0..ROUNDS {
-        strike(&mut rig, goal, registry.as_ref(), &mut rng);
+        strike(&mut rig, &mut workload, goal, registry.as_ref(), &mut rng);
         for _ in 0..5 {
             workload.run(rng.usize(..10));
             std::thread::sleep(Duration::from_micros(rng.u64(..4000)));
@@ -106,6 +106,7 @@ fn database(seed: u64, rng: &mut Rng) -> Options {
 fn configure(rig: &mut Rig, goal: Goal, rng: &mut Rng) {
     let config = &mut rig.config;
     config.oracle.dictionary = rng.choice([Dictionary::Redo, Dictionary::Online]).unwrap();
+    config.oracle.catch_up_sessions = rng.choice([1, 1, 2, 3]).unwrap().try_into().unwrap();
     config.buffer.memory = bytesize::ByteSize::kib(rng.choice([2, 32 << 10]).unwrap());
     config.kafka.transaction_size = bytesize::ByteSize::kib(rng.choice([2, 256 << 10]).unwrap());
     config.kafka.partitions = rng.u16(1..=3).try_into().unwrap();
@@ -115,10 +116,15 @@ fn configure(rig: &mut Rig, goal: Goal, rng: &mut Rng) {
     config.capture.snapshot = if goal == Goal::Mirror { Snapshot::Initial } else { Snapshot::Never };
 }
 
-fn strike(rig: &mut Rig, goal: Goal, registry: Option<&FlakyRegistry>, rng: &mut Rng) {
+fn strike(rig: &mut Rig, workload: &mut Workload, goal: Goal, registry: Option<&FlakyRegistry>, rng: &mut Rng) {
     match rng.u8(..14) {
-        0..3 => {
+        kind @ 0..3 => {
             rig.kill();
+            // Enough logs for a parallel catch-up.
+            for _ in 0..if kind == 0 { 7 } else { 0 } {
+                workload.run(rng.usize(..12));
+                rig.db.switch_logs();
+            }
             rig.launch();
         }
         3 => rig.kafka.inject(KafkaFault::CommitReplyLost, rng.usize(..3)),

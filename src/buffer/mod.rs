@@ -6,6 +6,7 @@
 //! No transaction is ever given up for its age or size. One leaves when its COMMIT or ROLLBACK is read;
 //! until then it holds the restart position back, so what is buffered can always be mined again.
 
+mod cipher;
 mod queue;
 mod scratch;
 mod spill;
@@ -19,7 +20,7 @@ use foldhash::HashMap;
 
 pub use queue::Queue;
 pub use scratch::Scratch;
-pub use spill::Spill;
+pub use spill::{BLOCK_BYTES, Block, Spill};
 pub use stack::{Header, Stack};
 pub use transaction::Transaction;
 

@@ -8,6 +8,7 @@ use redb::{Durability, ReadableDatabase, ReadableTable, TableDefinition};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::cipher;
 use super::spill::disk_error;
 use crate::error::Result;
 
@@ -48,7 +49,11 @@ impl Scratch {
                         disk.begin_read()?.open_table(ENTRIES)?.get(key)?.map(|value| value.value().to_vec()),
                     )
                 };
-                decode(&read().map_err(|error| disk_error(&self.dir, error))?.unwrap_or_default())
+                let Some(mut stored) = read().map_err(|error| disk_error(&self.dir, error))? else { return Ok(None) };
+                let (bytes, nonce) =
+                    stored.split_last_chunk_mut().ok_or_else(|| disk_error(&self.dir, "an entry is damaged"))?;
+                cipher::decrypt(u64::from_ne_bytes(*nonce), bytes);
+                decode(bytes)
             }
         }
     }
@@ -90,12 +95,14 @@ impl Scratch {
         let mut transaction = disk.begin_write()?;
         transaction.set_durability(Durability::Immediate)?; // without it, freed pages are never reused
         let mut table = transaction.open_table(ENTRIES)?;
-        for (key, value) in entries {
+        for (key, mut value) in entries {
             if value.is_empty() {
-                table.remove(&*key)?
+                table.remove(&*key)?;
             } else {
-                table.insert(&*key, &*value)?
-            };
+                let nonce = cipher::encrypt(&mut value);
+                value.extend(nonce.to_ne_bytes());
+                table.insert(&*key, &*value)?;
+            }
         }
         drop(table);
         self.recent_bytes = 0;

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use super::cipher;
 use crate::error::{Error, Result, Stage};
 
 pub const BLOCK_BYTES: usize = 64 << 10;
@@ -23,6 +24,7 @@ pub struct Block {
     index: u32,
     length: u32,
     checksum: u32,
+    nonce: u64,
 }
 
 impl Spill {
@@ -38,11 +40,13 @@ impl Spill {
         u64::from(self.blocks) * BLOCK_BYTES as u64
     }
 
-    pub fn write(&mut self, bytes: &[u8]) -> Result<Block> {
+    /// It leaves the bytes encrypted. They may be no more than a block.
+    pub fn write(&mut self, bytes: &mut [u8]) -> Result<Block> {
+        let nonce = cipher::encrypt(bytes);
         let index = self.free.pop().unwrap_or(self.blocks);
         self.blocks = self.blocks.max(index + 1);
         self.at(index, |file| file.write_all(bytes))?;
-        Ok(Block { index, length: bytes.len() as u32, checksum: crc32fast::hash(bytes) })
+        Ok(Block { index, length: bytes.len() as u32, checksum: crc32fast::hash(bytes), nonce })
     }
 
     /// Appends the block's bytes to `out`.
@@ -52,6 +56,7 @@ impl Spill {
         self.at(block.index, |file| {
             file.read_exact(&mut out[start..])?;
             let is_intact = crc32fast::hash(&out[start..]) == block.checksum;
+            cipher::decrypt(block.nonce, &mut out[start..]);
             if is_intact { Ok(()) } else { Err(io::Error::other("a block does not match its checksum")) }
         })
     }

@@ -103,7 +103,7 @@ impl Stack {
     }
 
     fn write_out(&mut self, bytes: usize, spill: &mut Spill) -> Result<()> {
-        for chunk in self.tail[..bytes].chunks(BLOCK_BYTES) {
+        for chunk in self.tail[..bytes].chunks_mut(BLOCK_BYTES) {
             self.spilled.push(spill.write(chunk)?);
         }
         self.tail.drain(..bytes);

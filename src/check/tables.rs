@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::logging::{self, Level, LogGroups};
 use super::{Finding, Severity, Site, is_allowed};
-use crate::config::{Config, RowImages, by_name};
+use crate::config::{Config, RowImages};
 use crate::envelope::Layout;
 use crate::error::Result;
 use crate::oracle::{Clock, quote, undo_retention_seconds};
 use crate::redo::{Locale, Shape};
-use crate::schema::{ColumnType, Role, Table, TableRef};
+use crate::schema::{Catalog, ColumnType, Role, Table};
 
 const MAX_NAME_BYTES: usize = 30;
 const ADVISED_UNDO_SECONDS: u64 = 3600;
@@ -45,12 +45,15 @@ pub fn check_settings(config: &Config, tables: &[Table], findings: &mut Vec<Find
         if own.is_empty() {
             findings.push(Finding::warning(format!("[tables.\"{name}\"] is for no captured table")));
         }
-        for (table, column) in own.iter().flat_map(|table| settings.types.keys().map(move |column| (table, column))) {
-            if !table.stored().any(|(_, known)| {
-                by_name(&settings.types, &known.name).is_some() && known.name.eq_ignore_ascii_case(column)
-            }) {
-                findings
-                    .push(Finding::warning(format!("`types` names {column}, which is no column of {}", table.name)));
+        let listed = settings.include_columns.iter().flatten().chain(&settings.exclude_columns);
+        for column in settings.types.keys().chain(settings.masks.keys()).chain(listed) {
+            for table in
+                own.iter().filter(|table| !table.stored().any(|(_, known)| known.name.eq_ignore_ascii_case(column)))
+            {
+                findings.push(Finding::warning(format!(
+                    "[tables.\"{name}\"] names {column}, which is no column of {}",
+                    table.name
+                )));
             }
         }
     }
@@ -69,7 +72,14 @@ pub fn check(site: &Site, database_level: Level, tables: &[&Table], findings: &m
     for table in tables {
         check_support(table, findings);
         let settings = site.config.table(&table.name).cloned().unwrap_or_default();
-        let shape = Shape::new(TableRef(0), Arc::new(Table::clone(table)), settings.key.as_deref(), Locale::default());
+        let mut catalog = Catalog::default();
+        let shape = Shape::configured(
+            catalog.expect(&table.name),
+            &Arc::new(Table::clone(table)),
+            &catalog,
+            site.config,
+            Locale::default(),
+        );
         let shape = match shape.and_then(|shape| Layout::default().evolve(&shape, &settings).map(|_| shape)) {
             Ok(shape) => shape,
             Err(error) => {

@@ -8,7 +8,7 @@ use super::{Clock, Connect, Database, Record, RowQuery, Rows, Session, Sql, Topo
 use crate::error::{Error, Reaction, Result, Stage};
 use crate::model::{Change, Origin, Scn, Selection, TableName};
 use crate::redo::Shape;
-use crate::schema::Table;
+use crate::schema::{Column, Role, Table};
 
 pub struct Lookup {
     connect: Arc<dyn Connect>,
@@ -148,7 +148,12 @@ pub fn require_unchanged(session: &dyn Session, table: &Table, moment: &Origin) 
     }
     let today = Definitions { session, container: &name.container, scope: Scope::One(name), as_of: None }.read()?;
     let is_same = |today: &Table| {
-        let names = |table: &Table| Vec::from_iter(table.stored().map(|(_, column)| column.name.clone()));
+        // The settings may have hidden some.
+        let is_declared = |column: &&Column| {
+            matches!(column.role, Role::Stored | Role::Hidden) && !Column::is_system_name(&column.name)
+        };
+        let names =
+            |table: &Table| Vec::from_iter(table.columns.iter().filter(is_declared).map(|column| column.name.clone()));
         today.objects.first() == table.objects.first() && names(today).starts_with(&names(table))
     };
     if today.iter().any(is_same) { Ok(()) } else { Err(classify("ORA-01466: the table's definition has changed")) }

@@ -63,7 +63,7 @@ impl RowQuery<'_> {
             })
         };
         let mut rows = Rows::default();
-        session.query(&sql.then(")"), &mut |record| self.read(record, &mut rows)).map(|()| rows)
+        session.query(&sql.then(")"), &mut |record| self.read(record, &mut rows)).map(|()| self.masked(rows))
     }
 
     /// Gives the rows of a range in the order of their keys, or without one the whole table in any order.
@@ -78,9 +78,9 @@ impl RowQuery<'_> {
         let mut rows = Rows::default();
         session.query(&if sql.fetch_rows.is_some() { sql } else { sql.bulk() }, &mut |record| {
             self.read(record, &mut rows)?;
-            if rows.bytes() < Rows::BATCH_BYTES { Ok(()) } else { give(std::mem::take(&mut rows)) }
+            if rows.bytes() < Rows::BATCH_BYTES { Ok(()) } else { give(self.masked(std::mem::take(&mut rows))) }
         })?;
-        give(rows)
+        give(self.masked(rows))
     }
 
     /// The key that lies so many rows after another, if the table has that many.
@@ -91,6 +91,15 @@ impl RowQuery<'_> {
             (sql.then(" OFFSET ").bind(rows - 1).then(" ROWS FETCH NEXT 1 ROWS ONLY"), Rows::default());
         session.query(&sql, &mut |record| query.read(record, &mut found))?;
         Ok(found.iter().next().map(|(row, _)| Change::holding(row, self.shape.key.iter().copied())))
+    }
+
+    fn masked(&self, rows: Rows) -> Rows {
+        if self.shape.masks.is_empty() {
+            return rows;
+        }
+        let (mut cells, mut bytes) = (vec![], vec![]);
+        rows.iter().for_each(|(row, _)| self.shape.conceal(row, &mut cells, &mut bytes));
+        Rows { cells, bytes, ..rows }
     }
 
     fn select(&self) -> Sql {

@@ -55,7 +55,7 @@ struct Holder {
 #[inline]
 pub fn is_incomplete(shape: &Shape, change: &mut Change) -> bool {
     let mut is_incomplete = false;
-    for (at, column) in shape.table.stored() {
+    for (at, column) in shape.published.as_deref().unwrap_or(shape).table.stored() {
         let (before, after) = (change.before[at], &mut change.after[at]);
         if (change.op == Op::Create || before.is_known()) && (change.op == Op::Delete || after.is_known()) {
             continue;
@@ -181,7 +181,8 @@ impl<'a> Completion<'a> {
                         || changes.iter().any(|change| change.op == Op::Update && change.after[at] == Cell::Missing)
                 }
             };
-            let columns: Vec<_> = shape.table.stored().map(|(at, _)| at).filter(|&at| is_wanted(at)).collect();
+            let columns: Vec<_> =
+                shape.as_published().table.stored().map(|(at, _)| at).filter(|&at| is_wanted(at)).collect();
             for (image, row_id) in self.past.rows(lookup, shape, &columns, &changes)?.iter().flat_map(Rows::iter) {
                 let mut row = Change::holding(image, 0..image.cells.len());
                 row.origin.row_id = row_id;

@@ -124,7 +124,7 @@ impl<O: Output> Gate<'_, O> {
                     true => Event { is_partial: true, ..Event::about(op, &change.origin, None) },
                     false => Event::of(change, op),
                 };
-                self.output.event(shape, &event).map_err(|error| locate(error, shape, &change.origin))?;
+                self.output.publish(shape, &event).map_err(|error| locate(error, shape, &change.origin))?;
                 *self.delivered = self.events;
             }
             Ok(())

@@ -75,13 +75,13 @@ impl<O: Output> Pipeline<O> {
         self.tables.catalog.captured(&self.tables.selection)
     }
 
-    /// The table as it is at the SCN that the pipeline has reached, unless its capture begins later.
+    /// The table as it is published at the SCN that the pipeline has reached, unless its capture begins later.
     pub fn shape_at(&mut self, name: &TableName, scn: Scn) -> Result<Option<Arc<Shape>>> {
         let catalog = &self.tables.catalog;
         let Some(table) = catalog.find(name).filter(|&table| !catalog.predates_capture(table, scn.next())) else {
             return Ok(None);
         };
-        Ok(self.tables.shape(table, scn)?.cloned())
+        Ok(self.tables.shape(table, scn)?.map(|shape| shape.as_published().clone()))
     }
 
     #[inline]

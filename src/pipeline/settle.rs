@@ -46,7 +46,7 @@ impl Tables {
         };
         let Some(shape) = self.shape(table, Scn::MAX)? else { return Ok(0) };
         let event = Event::about(Op::Truncate, &ddl.origin, None);
-        output.event(shape, &event).map(|()| 1).map_err(|error| locate(error, shape, &ddl.origin))
+        output.publish(shape, &event).map(|()| 1).map_err(|error| locate(error, shape, &ddl.origin))
     }
 
     fn settle(&mut self, interpretation: Interpretation, commit: &Commit) -> Result<Option<SchemaChange>> {

@@ -52,9 +52,8 @@ impl Tables {
         let at = match shapes.iter().rposition(|shape| Arc::ptr_eq(&shape.table, version)) {
             Some(at) => at,
             None => {
-                let key = self.config.table(&version.name).and_then(|settings| settings.key.as_deref());
                 let locale = self.lookup.as_ref().map(|lookup| lookup.database().locale).unwrap_or_default();
-                let mut shape = Shape::new(table, version.clone(), key, locale)?;
+                let mut shape = Shape::configured(table, version, &self.catalog, &self.config, locale)?;
                 // A replay has no table to confirm a NULL against, and shows what the redo says.
                 shape.has_added_defaults &= self.lookup.is_some();
                 self.has_index_organized |= version.index_organized;

@@ -1,6 +1,7 @@
 //! Reads the rows of `V$LOGMNR_CONTENTS`: from text to typed changes. No I/O.
 
 mod assemble;
+mod conceal;
 mod dml;
 mod edit;
 mod grouping;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Locale;
+use crate::config::Mask;
 use crate::error::{Result, Stage};
 use crate::schema::{Column, ColumnType, Role, Table, TableRef};
 
@@ -17,6 +18,9 @@ pub struct Shape {
     pub has_large: bool,
     pub has_added_defaults: bool,
     pub locale: Locale,
+    /// Set where the settings leave columns out or mask them. Only that shape has masks.
+    pub published: Option<Arc<Shape>>,
+    pub masks: Vec<(usize, Mask)>,
     by_name: HashMap<Vec<u8>, usize>,
 }
 
@@ -31,7 +35,18 @@ impl Shape {
         let has_large =
             table.stored().any(|(_, column)| column.kind.is_large() || matches!(column.kind, ColumnType::Other(_)));
         let has_added_defaults = table.stored().any(|(_, column)| column.added_with_default);
-        Ok(Self { id, key, key_is_deferrable, has_large, has_added_defaults, by_name, locale, table })
+        Ok(Self {
+            id,
+            key,
+            key_is_deferrable,
+            has_large,
+            has_added_defaults,
+            by_name,
+            locale,
+            table,
+            published: None,
+            masks: vec![],
+        })
     }
 
     pub fn column(&self, at: usize) -> &Column {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::history::Rename;
 use super::{ChangeKind, SchemaChange, Table};
 use crate::model::{Scn, Selection, TableName};
 
@@ -32,6 +33,7 @@ struct Lineage {
     /// Each with the SCN from which it holds. Empty while only the name is known.
     versions: Vec<(Scn, Arc<Table>)>,
     captured_after: Scn,
+    renames: Vec<Rename>,
 }
 
 impl Catalog {
@@ -52,7 +54,7 @@ impl Catalog {
     pub fn expect(&mut self, name: &TableName) -> TableRef {
         self.find(name).unwrap_or_else(|| {
             let table = TableRef(self.tables.len() as u32);
-            self.tables.push(Lineage { name: name.clone(), versions: vec![], captured_after: Scn(0) });
+            self.tables.push(Lineage { name: name.clone(), versions: vec![], captured_after: Scn(0), renames: vec![] });
             self.by_name.insert(name.clone(), table);
             table
         })
@@ -78,6 +80,19 @@ impl Catalog {
 
     pub fn name(&self, table: TableRef) -> &TableName {
         &self.lineage(table).name
+    }
+
+    /// Every name that the table has had, the latest first.
+    pub fn names(&self, table: TableRef) -> impl Iterator<Item = &TableName> {
+        self.lineage(table).versions.iter().rev().map(|(_, version)| &version.name)
+    }
+
+    /// A column's name, and those that renames have led to it.
+    pub fn column_names<'a>(&'a self, table: TableRef, name: &'a str) -> Vec<&'a str> {
+        self.lineage(table).renames.iter().rev().fold(vec![name], |mut names, rename| {
+            names.extend(names.contains(&&*rename.to).then_some(&*rename.from));
+            names
+        })
     }
 
     /// The version that a change at this SCN was written under.
@@ -159,6 +174,7 @@ impl Catalog {
         self.by_name.insert(definition.name.clone(), table);
         let lineage = &mut self.tables[table.0 as usize];
         lineage.name = definition.name.clone();
+        lineage.renames.extend_from_slice(&change.renamed_columns);
         if change.kind == ChangeKind::Baseline {
             lineage.captured_after = change.scn;
         }

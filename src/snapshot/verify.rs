@@ -150,16 +150,17 @@ impl Verifier {
         }
         let found = catalog.find(table).and_then(|id| Some((id, catalog.version(id, scn)?)));
         let (id, version) = found.ok_or_else(|| Stage::Schema.stop("it has been dropped or renamed"))?;
+        let shape =
+            Arc::new(Shape::configured(id, version, catalog, &self.config, self.scanner.lookups[0].database().locale)?);
+        let shape = shape.as_published().clone();
         let walk = match walk {
             Some(walk)
-                if walk.shape.table == *version
+                if walk.shape.table == shape.table
                     && (walk.mirror.iter().all(Mirror::exists) || bindings.get(&topic).is_none()) =>
             {
                 walk
             }
             stale => {
-                let key = self.config.table(table).and_then(|settings| settings.key.as_deref());
-                let shape = Arc::new(Shape::new(id, version.clone(), key, self.scanner.lookups[0].database().locale)?);
                 let last = stale.take().and_then(|old| old.last_key_in(&shape));
                 let mirror = Mirror::new(
                     &shape,

@@ -1,5 +1,6 @@
 //! Loading, verifying and repairing, on the simulator and the in-memory Kafka.
 
+mod concealed;
 mod load;
 mod repair;
 mod verify;
