@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -46,6 +47,7 @@ def run(shape: str, bench: Bench) -> Rows:
 
 def replay(shape: str, bench: Bench) -> Rows:
     recording = bench.recording(shape)
+    subprocess.run(["cat", recording.path], stdout=subprocess.DEVNULL, check=True)  # into the page cache
     summary, cost = redotap("replay", "--dry-run", recording.path)
     require_count("redotap", json.loads(summary)["events"], recording.committed)
     yield f"`replay --dry-run`, {shape}", rate(recording.committed, cost)

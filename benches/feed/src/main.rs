@@ -43,13 +43,13 @@ struct Arguments {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = Arguments::parse();
-    let recording = arguments.recording.map(|path| Recording::read(&path, arguments.repeat)).transpose()?;
-    let recording = recording.unwrap_or_default();
     let topology = Topology::cdb(&[PDB]);
     let database = Database::new(Options { topology, first_scn: FIRST_SCN, ..Options::default() });
     let owner = database.application("BENCH", PDB);
-    for ddl in recording.ddl.iter().map(String::as_str).chain(arguments.rows.map(|_| table::DDL)) {
-        owner.execute(ddl.trim_end_matches(';'), &[])?;
+    let recording = arguments.recording.map(|path| Recording::read(&path, arguments.repeat, &owner)).transpose()?;
+    let recording = recording.unwrap_or_default();
+    if arguments.rows.is_some() {
+        owner.execute(table::DDL, &[])?;
     }
 
     let (front, back) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);

@@ -1,12 +1,13 @@
 //! A recording, as the rows of `V$LOGMNR_CONTENTS` on the wire.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::iter::repeat_n;
 use std::path::Path;
 
-use redotap_sim::Scn;
+use redotap_sim::{Scn, Session};
 use serde_json::Value;
 
 use crate::proxy::{Query, Rows, put_bytes, put_null, put_number};
@@ -17,8 +18,6 @@ const COLUMNS: &str = "SCN, TO_CHAR(TIMESTAMP), THREAD#, XID, OPERATION_CODE, RS
 
 #[derive(Default)]
 pub struct Recording {
-    /// These are run beforehand, and are not among the rows.
-    pub ddl: Vec<String>,
     rows: Vec<Row>,
 }
 
@@ -29,16 +28,18 @@ struct Row {
 }
 
 impl Recording {
-    pub fn read(path: &Path, inserts_times: usize) -> Result<Self, Box<dyn Error>> {
-        let (mut recording, mut cells) = (Self::default(), vec![]);
+    /// Its tables are created now, and its rows take on their object ids.
+    pub fn read(path: &Path, inserts_times: usize, owner: &Session) -> Result<Self, Box<dyn Error>> {
+        let (mut recording, mut cells, mut objects) = (Self::default(), vec![], HashMap::new());
         let columns = COLUMNS.replace("TO_CHAR(TIMESTAMP)", "TIMESTAMP");
         let columns: Vec<_> = columns.split(", ").collect();
         for line in BufReader::new(File::open(path)?).lines() {
-            let row: Value = serde_json::from_str(&line?)?;
+            let mut row: Value = serde_json::from_str(&line?)?;
             if row["OPERATION"] == "DDL" {
-                recording.ddl.extend(row["SQL_REDO"].as_str().map(String::from));
+                objects.insert(row["DATA_OBJ#"].as_u64(), create(&row, owner)?);
                 continue;
             }
+            row["DATA_OBJ#"] = objects.get(&row["DATA_OBJ#"].as_u64()).copied().unwrap_or(0).into();
             cells.clear();
             for &column in &columns {
                 match &row[column] {
@@ -71,4 +72,12 @@ impl Recording {
         let mut rows = self.rows[start..end.max(start)].iter().flat_map(|row| repeat_n(&row.cells, row.times));
         Some(Box::new(move |out| rows.next().map(|cells| out.extend_from_slice(cells)).is_some()))
     }
+}
+
+/// Returns the table's object id.
+fn create(row: &Value, owner: &Session) -> Result<u64, Box<dyn Error>> {
+    let [sql, table] = ["SQL_REDO", "TABLE_NAME"].map(|column| row[column].as_str().unwrap_or_default());
+    owner.execute(sql.trim_end_matches(';'), &[])?;
+    let found = owner.rows("SELECT OBJECT_ID FROM ALL_OBJECTS WHERE OBJECT_NAME = :1", &[table.into()])?;
+    Ok(found.first().and_then(|object| object[0].as_u64()).ok_or("the DDL creates no table")?)
 }
