@@ -1,28 +1,22 @@
-//! The rows of a window that was mined ahead of its turn. They wait in a nameless temporary file.
+//! The rows of a window that was mined ahead of its turn, in a spill file of their own.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 
 use super::query::COLUMNS;
-use crate::error::{Error, Result, Stage};
+use crate::buffer::{BLOCK_BYTES, Block, Spill};
+use crate::error::Result;
 use crate::oracle::Record;
 
-const CHUNK_BYTES: usize = 256 << 10;
-
-#[derive(Default)]
+/// Holds each value after its length. A row may lie across blocks.
 pub struct Spool {
-    dir: PathBuf,
-    file: Option<File>,
-    /// The length and checksum of each chunk in the file.
-    chunks: Vec<(usize, u32)>,
-    /// Whole rows that are not in the file yet, each value after its length.
+    spill: Spill,
+    blocks: Vec<Block>,
     tail: Vec<u8>,
 }
 
 impl Spool {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, ..Self::default() }
+        Self { spill: Spill::new(dir), blocks: vec![], tail: vec![] }
     }
 
     pub fn push(&mut self, record: &Record) -> Result<()> {
@@ -30,79 +24,62 @@ impl Spool {
             self.tail.extend((value.len() as u32).to_ne_bytes());
             self.tail.extend_from_slice(value);
         }
-        if self.tail.len() < CHUNK_BYTES { Ok(()) } else { self.write_tail().map_err(|error| self.failed(error)) }
-    }
-
-    pub fn read(mut self, each: &mut dyn FnMut(&Record) -> Result<()>) -> Result<()> {
-        self.file.iter_mut().try_for_each(File::rewind).map_err(|error| self.failed(error))?;
-        let mut chunk = vec![];
-        for (length, checksum) in std::mem::take(&mut self.chunks) {
-            chunk.resize(length, 0);
-            self.read_chunk(&mut chunk, checksum).map_err(|error| self.failed(error))?;
-            visit(&chunk, each)?;
+        while self.tail.len() >= BLOCK_BYTES {
+            self.blocks.push(self.spill.write(&mut self.tail[..BLOCK_BYTES])?);
+            self.tail.drain(..BLOCK_BYTES);
         }
-        visit(&self.tail, each)
-    }
-
-    fn write_tail(&mut self) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile_in(&self.dir)?),
-        };
-        file.write_all(&self.tail)?;
-        self.chunks.push((self.tail.len(), crc32fast::hash(&self.tail)));
-        self.tail.clear();
         Ok(())
     }
 
-    fn read_chunk(&mut self, chunk: &mut [u8], checksum: u32) -> io::Result<()> {
-        self.file.iter_mut().try_for_each(|file| file.read_exact(chunk))?;
-        if crc32fast::hash(chunk) == checksum { Ok(()) } else { Err(io::Error::other("a checksum does not match")) }
-    }
-
-    fn failed(&self, cause: io::Error) -> Error {
-        Stage::Buffer.retry(format!("the rows that were mined ahead into {} failed: {cause}", self.dir.display()))
+    pub fn read(mut self, each: &mut dyn FnMut(&Record) -> Result<()>) -> Result<()> {
+        let (mut unread, mut record) = (vec![], Record::default());
+        for block in self.blocks.iter().map(Some).chain([None]) {
+            match block {
+                Some(block) => self.spill.read(block, &mut unread)?,
+                None => unread.append(&mut self.tail),
+            }
+            let mut rest = &unread[..];
+            while let Some(after) = read_row(rest, &mut record) {
+                each(&record)?;
+                rest = after;
+            }
+            unread.drain(..unread.len() - rest.len());
+        }
+        Ok(())
     }
 }
 
-fn visit(mut chunk: &[u8], each: &mut dyn FnMut(&Record) -> Result<()>) -> Result<()> {
-    let mut record = Record::default();
-    while !chunk.is_empty() {
-        record.clear();
-        for _ in 0..COLUMNS {
-            let (length, rest) = chunk.split_first_chunk().expect("a chunk holds whole rows");
-            let (value, rest) = rest.split_at(u32::from_ne_bytes(*length) as usize);
-            record.push(value);
-            chunk = rest;
-        }
-        each(&record)?;
-    }
-    Ok(())
+/// Returns what follows the row, if the bytes hold a whole one.
+fn read_row<'a>(bytes: &'a [u8], record: &mut Record) -> Option<&'a [u8]> {
+    record.clear();
+    (0..COLUMNS).try_fold(bytes, |bytes, _| {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (value, rest) = rest.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
+        record.push(value);
+        Some(rest)
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn spool_of(rows: usize) -> Spool {
+    #[test]
+    fn rows_of_any_size_come_back_in_order() {
+        let value = |row: usize, column: usize| row.to_string().repeat(column * if row % 500 == 7 { 900 } else { 1 });
         let (mut spool, mut record) = (Spool::new(std::env::temp_dir()), Record::default());
-        for row in 0..rows {
+        for row in 0..2000 {
             record.clear();
-            (0..COLUMNS).for_each(|column| record.push(row.to_string().repeat(column).as_bytes()));
+            (0..COLUMNS).for_each(|column| record.push(value(row, column).as_bytes()));
             spool.push(&record).unwrap();
         }
-        spool
-    }
-
-    #[test]
-    fn rows_come_back_in_order_and_damage_is_noticed() {
-        let mut firsts = vec![];
-        spool_of(2000).read(&mut |record| record.number::<usize>(1).map(|row| firsts.push(row))).unwrap();
-        assert_eq!(firsts, Vec::from_iter(0..2000));
-
-        let mut damaged = spool_of(2000);
-        let file = damaged.file.as_mut().unwrap();
-        file.rewind().and_then(|()| file.write_all(b"rot")).unwrap();
-        assert!(damaged.read(&mut |_| panic!("no row is handed on")).unwrap_err().is_transient());
+        let mut rows = 0;
+        let mut compare = |record: &Record| {
+            assert!((0..COLUMNS).all(|column| record.is(column, &value(rows, column))));
+            rows += 1;
+            Ok(())
+        };
+        spool.read(&mut compare).unwrap();
+        assert_eq!(rows, 2000);
     }
 }

@@ -53,6 +53,7 @@ fn class(number: u32) -> Option<(Class, &'static str)> {
         ),
         1287 | 1295 | 1296 | 1297 | 1299 | 1324 | 1358 | 1281 => (Fatal, NEW_START),
         1300 => (Fatal, "Connect to the primary database, opened for writing"),
+        28759 | 29024 => (Suspect(Reconnect), "Check the path of the wallet, and that it holds the server's authority"),
         65011 => (Fatal, "Correct `oracle.pdbs`"),
         65040 => (Fatal, "Connect to the root's service, or to the PDB's with `oracle.pdbs` left out"),
         1555 | 22924 => (Fatal, "Raise UNDO_RETENTION, or log all columns"),

@@ -77,14 +77,18 @@ fn the_return_to_the_redo_dictionary_does_not_scan_the_backlog_again() {
         let scans = |scene: &Scene| {
             scene.db.counters().log_scans.range((1, first)..(1, first + 19)).map(|(_, count)| *count).max()
         };
+        let hold = scene.hold_at("BUILD(");
         scene.start();
-        scene.catch_up();
+        // From here on, even listing one of those logs would fail.
+        let hold = hold.reached();
+        (first..first + 19).for_each(|sequence| scene.db.lose_archive(1, sequence, 1));
+        drop(hold);
         scene.wait_for_metric("redotap_dictionary_loads_total", 1.0);
         scene.sql("ALTER TABLE orders ADD (total NUMBER(5)); INSERT INTO orders VALUES (21, 'tail', 5); COMMIT");
         assert_eq!(scene.assert_exact(), 21);
         // On RAC a window ends wherever a log of either thread does.
         assert_eq!(scans(&scene), Some(threads.into()));
-        assert_eq!(scene.db.counters().dictionary_builds, 2);
+        assert_eq!((scene.db.counters().dictionary_builds, scene.metric("redotap_errors_total")), (2, 0.0));
     }
 }
 
@@ -119,6 +123,22 @@ fn helpers_that_fail_cost_only_time() {
         scene.start();
         assert_eq!(scene.assert_exact(), 12);
         assert_eq!(scene.metric("redotap_errors_total"), 1.0, "{fault:?}");
+    }
+}
+
+#[test]
+fn large_logs_wait_on_disk_or_are_left_to_the_main_session() {
+    let parent = tempfile::tempdir().unwrap();
+    for (dir, has_errors) in [(parent.path().into(), false), (parent.path().join("missing"), true)] {
+        let mut scene = Scene::with_orders(Options::default(), &format!("{HELPED}\nbuffer.spill_dir = {dir:?}"));
+        scene.stop();
+        for log in 0..7 {
+            scene.sql(&format!("{}; COMMIT", many_orders(300 * log, 300)));
+            scene.db.switch_logs();
+        }
+        scene.start();
+        assert_eq!(scene.assert_exact(), 2100);
+        assert_eq!(scene.metric("redotap_errors_total") > 0.0, has_errors);
     }
 }
 

@@ -18,7 +18,8 @@ const ORDERS: &str = "CREATE TABLE orders (id NUMBER(9) PRIMARY KEY, note VARCHA
 /// Writes past the test harness, which hides what a passing test prints.
 fn answer(lab: &Lab, question: &str, answer: impl AsRef<str>) {
     let source = if lab.is_simulated { "The simulator's guess" } else { "Oracle" };
-    writeln!(std::io::stdout(), "\nQ: {question}\n{source}: {}", answer.as_ref()).unwrap();
+    let text = format!("\nQ: {question}\n{source}: {}\n", answer.as_ref());
+    std::io::stdout().write_all(text.as_bytes()).unwrap();
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
