@@ -115,7 +115,12 @@ impl Settings {
 
 impl Destination {
     fn load(&self, file: Option<&std::path::Path>) -> Result<Config> {
+        self.load_with(file, &None)
+    }
+
+    fn load_with(&self, file: Option<&std::path::Path>, types: &Option<String>) -> Result<Config> {
         let options = [
+            ("EVENTS_TYPES", types),
             ("KAFKA_BOOTSTRAP", &self.bootstrap),
             ("KAFKA_TOPIC_PREFIX", &self.topic_prefix),
             ("REGISTRY_URL", &self.registry),

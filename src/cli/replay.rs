@@ -1,8 +1,8 @@
 //! `redotap replay`
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Stdout, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,7 +12,7 @@ use serde_json::json;
 use super::sql::{self, FromRedo, Sql};
 use super::{Destination, output_failed, print};
 use crate::capture::recording;
-use crate::config::Config;
+use crate::config::{Config, Events};
 use crate::envelope::event_json;
 use crate::error::{Error, Result, Stage};
 use crate::kafka::{Discard, InternalTopics, KafkaSink, Publisher, Sink, State};
@@ -20,7 +20,7 @@ use crate::model::{Commit, Event, Progress, Scn, Selection};
 use crate::output::Output;
 use crate::pipeline::Pipeline;
 use crate::redo::Shape;
-use crate::registry::Registry;
+use crate::registry::{BuiltIn, Registry};
 use crate::schema::{Catalog, SchemaChange};
 use crate::shutdown::Shutdown;
 
@@ -37,6 +37,12 @@ pub struct Replay {
     /// Encode everything and send nothing
     #[arg(long, conflicts_with_all = ["bootstrap", "registry", "sql"])]
     dry_run: bool,
+    /// Which types records get [default: standard]
+    #[arg(long, value_name = "PROFILE", value_parser = ["standard", "debezium"])]
+    types: Option<String>,
+    /// Write each subject's last schema here, as SUBJECT.avsc, and earlier ones as SUBJECT.v1.avsc and so on
+    #[arg(long, requires = "dry_run", value_name = "DIR")]
+    schemas: Option<PathBuf>,
     #[command(flatten)]
     sql: Sql,
     #[command(flatten)]
@@ -48,8 +54,8 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<()> {
-        let mut config = self.destination.load(self.config.as_deref())?;
-        let (input, started) = (self.open()?, Instant::now());
+        let mut config = self.destination.load_with(self.config.as_deref(), &self.types)?;
+        let (input, started, built_in) = (self.open()?, Instant::now(), Arc::<BuiltIn>::default());
         if let Some(script) = self.sql.script(&config) {
             let mut pipeline = pipeline(FromRedo::new(script), &config);
             return self.play(input, &mut pipeline, |_| Ok(())).and_then(|()| sql::print(pipeline.output.script));
@@ -61,20 +67,26 @@ impl Replay {
             Box::new(KafkaSink::new(&config.kafka, &format!("{}-replay", config.kafka.topic_prefix))?)
         } else {
             let mut pipeline = pipeline(
-                Printer { out: BufWriter::new(io::stdout()), held: vec![], commit: Commit::default() },
+                Printer {
+                    out: BufWriter::new(io::stdout()),
+                    held: vec![],
+                    commit: Commit::default(),
+                    events: config.events.clone(),
+                },
                 &config,
             );
             let outcome = self.play(input, &mut pipeline, |_| Ok(()));
             return pipeline.output.out.flush().map_err(output_failed).and(outcome);
         };
 
-        let mut pipeline = pipeline(publisher(sink, &config)?, &config);
+        let mut pipeline = pipeline(publisher(sink, &config, built_in.clone())?, &config);
         let commit_if_due =
             |publisher: &mut Publisher| if publisher.due() <= Instant::now() { publisher.commit() } else { Ok(()) };
         match self.play(input, &mut pipeline, commit_if_due) {
             Ok(()) => pipeline.output.commit()?,
             Err(error) => return pipeline.output.salvage(&error).and(Err(error)),
         }
+        self.schemas.iter().try_for_each(|folder| write_schemas(&built_in, &config, folder))?;
         let (open, seconds) = (pipeline.buffer.pending().count(), started.elapsed().as_millis() as f64 / 1000.0);
         print(json!({"events": pipeline.events, "open_transactions": open, "seconds": seconds}))
     }
@@ -122,20 +134,40 @@ fn pipeline<O: Output>(output: O, config: &Config) -> Pipeline<O> {
     Pipeline::new(output, Catalog::default(), selection, None, config, Arc::default())
 }
 
-fn publisher(mut sink: Box<dyn Sink>, config: &Config) -> Result<Publisher> {
+fn publisher(mut sink: Box<dyn Sink>, config: &Config, built_in: Arc<BuiltIn>) -> Result<Publisher> {
     let mut state = State::take_over(&mut *sink, &InternalTopics::of(&config.kafka))?;
     if state.checkpoint.is_some() {
         let problem = format!("the topics under the prefix {} belong to a connector", config.kafka.topic_prefix);
         return Err(Stage::Config.stop(problem).with_remedy("Choose another with --topic-prefix"));
     }
-    let registry = Registry::new(&config.registry, Arc::default())?;
+    let registry = Registry::new(&config.registry, built_in)?;
     Publisher::new(sink, registry, &mut state, config, Arc::default(), Shutdown::never())
+}
+
+/// The subjects of redotap's own topics are left out; `schemas/` in its source has those.
+fn write_schemas(registry: &BuiltIn, config: &Config, folder: &Path) -> Result<()> {
+    let InternalTopics { offsets, history } = InternalTopics::of(&config.kafka);
+    let own = [offsets, history].map(|topic| format!("{topic}-value"));
+    let write = |name: String, id| {
+        let schema: serde_json::Value = serde_json::from_str(&registry.schema(id).unwrap_or_default())?;
+        fs::write(folder.join(name), format!("{schema:#}\n"))
+    };
+    let written = fs::create_dir_all(folder).and_then(|()| {
+        for subject in registry.subjects().into_iter().filter(|subject| !own.contains(subject)) {
+            let mut ids = registry.versions(&subject).unwrap_or_default();
+            ids.pop().map_or(Ok(()), |last| write(format!("{subject}.avsc"), last))?;
+            (1..).zip(ids).try_for_each(|(version, id)| write(format!("{subject}.v{version}.avsc"), id))?;
+        }
+        Ok(())
+    });
+    written.map_err(|error| Stage::Config.stop(error).about(folder.display()))
 }
 
 struct Printer {
     out: BufWriter<Stdout>,
     held: Vec<u8>,
     commit: Commit,
+    events: Events,
 }
 
 impl Printer {
@@ -158,7 +190,8 @@ impl Output for Printer {
     }
 
     fn event(&mut self, shape: &Arc<Shape>, event: &Event) -> Result<()> {
-        self.hold(&event_json(&self.commit, shape, event))
+        let is_skipped = self.events.skips(event.op) || self.events.skips_user(&self.commit.user);
+        if is_skipped { Ok(()) } else { self.hold(&event_json(&self.commit, shape, event)) }
     }
 
     fn end(&mut self, _: Option<&Commit>) -> Result<()> {

@@ -9,7 +9,7 @@ use tracing::warn;
 
 use super::output_failed;
 use crate::config::Config;
-use crate::envelope::{self, Decoder, Layout};
+use crate::envelope::{Decoder, Layout};
 use crate::error::{Result, Stage};
 use crate::kafka::{HistoryRecord, InternalTopics, KafkaSink, Received, Seek, Sink, Stored};
 use crate::model::{Commit, Event, Progress, Scn};
@@ -80,15 +80,13 @@ impl Output for FromRedo {
 /// Takes the records of topics, each under the definition that its table had then.
 pub struct FromTopics {
     pub script: Script,
-    layouts: foldhash::HashMap<i32, Layout>,
-    /// By schema id.
-    decoders: HashMap<i32, (Arc<Shape>, Decoder)>,
+    /// By topic, oldest first, each with the first position that it was used for.
+    decoders: HashMap<String, Vec<(i64, Arc<Shape>, Decoder)>>,
 }
 
 impl FromTopics {
     pub fn new(script: Script, config: &Config) -> Result<Self> {
-        let (mut this, mut catalog) =
-            (Self { script, layouts: Default::default(), decoders: HashMap::new() }, Catalog::default());
+        let (mut this, mut catalog) = (Self { script, decoders: HashMap::new() }, Catalog::default());
         let history = InternalTopics::of(&config.kafka).history;
         KafkaSink::new(&config.kafka, &config.kafka.topic_prefix)?.read(&history, 0, Seek::FIRST, &mut |received| {
             let HistoryRecord { change, binding } = HistoryRecord::decode(received.value.unwrap_or_default())?;
@@ -96,9 +94,10 @@ impl FromTopics {
             if let Some(binding) = binding
                 && let Some(table) = catalog.current(&binding.table)
             {
-                let (id, shape) = (binding.value_schema.id, Arc::new(published_shape(table, &binding.layout)?));
-                this.decoders.insert(id, (shape.clone(), Decoder::new(shape, binding.layout.clone())));
-                this.layouts.insert(id, binding.layout);
+                let shape = Arc::new(published_shape(table, &binding.layout)?);
+                let mut decoder = Decoder::new(shape.clone(), binding.layout.clone());
+                decoder.learn(binding.value_schema.id, 0, &binding.layout);
+                this.decoders.entry(binding.topic).or_default().push((binding.since, shape, decoder));
             }
             Ok(true)
         })?;
@@ -107,9 +106,11 @@ impl FromTopics {
 
     pub fn add(&mut self, received: &Received) -> Result<()> {
         let Some(value) = received.value else { return Ok(()) };
-        let found = envelope::split_header(value).and_then(|(id, _)| self.decoders.get_mut(&id));
+        // Debezium's records have no position, and so no place in a script.
         let decoded =
-            found.and_then(|(shape, decoder)| Some((decoder.value(value, &self.layouts)?, shape, &decoder.change)));
+            self.decoders.get_mut(received.topic).into_iter().flatten().rev().find_map(|(since, shape, decoder)| {
+                Some((decoder.value(value).filter(|stamp| stamp.position >= *since)?, shape, &decoder.change))
+            });
         let outcome = match decoded {
             Some((stamp, shape, change)) => {
                 self.script.add(stamp.position as u64, stamp.commit_scn, shape, &Event::of(change, change.op))

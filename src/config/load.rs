@@ -11,11 +11,11 @@ use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
 use super::{Config, read_text};
-use crate::envelope::{MAX_TOPIC_LENGTH, is_topic_character};
+use crate::envelope::{MAX_TOPIC_LENGTH, fill_template, is_topic_character};
 use crate::error::{Error, Result, Stage};
 
 const DEFAULT_FILE: &str = "redotap.toml";
-const SECTIONS: [&str; 7] = ["oracle", "capture", "tables", "buffer", "kafka", "registry", "http"];
+const SECTIONS: [&str; 8] = ["oracle", "capture", "events", "tables", "buffer", "kafka", "registry", "http"];
 
 /// Client properties that the guarantee rests on, or that have a setting of their own.
 const RESERVED_PROPERTIES: [&str; 12] = [
@@ -59,6 +59,7 @@ impl Config {
         forget_overridden_secrets(&mut settings, &overrides);
         merge(&mut settings, overrides);
         let config: Self = settings.try_into().map_err(|error| invalid(&error))?;
+        config.events.check(config.registry.url.is_some())?;
         config.check_topics().map(|()| config)
     }
 
@@ -183,6 +184,18 @@ pub fn topic_prefix<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String
     } else {
         Err(D::Error::custom("a topic prefix is 1 to 100 letters, digits, `.`, `_` or `-`"))
     }
+}
+
+pub fn topic_template<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let template = String::deserialize(deserializer)?;
+    let [one, other] = ["A", "B"].map(|table| fill_template(&template, ["p", "d", "s", table]));
+    if one != other && one.chars().all(is_topic_character) {
+        return Ok(Some(template));
+    }
+    Err(D::Error::custom(
+        "a topic template holds {table}, and besides only {prefix}, {database}, {schema}, \
+         the same with `:lower`, letters, digits, `.`, `_` and `-`",
+    ))
 }
 
 pub fn registry_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<reqwest::Url>, D::Error> {

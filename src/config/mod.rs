@@ -1,5 +1,6 @@
 //! The settings. `examples/redotap.toml` describes each, and a test keeps the two in step.
 
+mod events;
 mod load;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use bytesize::ByteSize;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+pub use events::{Binary, Decimals, Events, Format, Intervals, Operation, Times, Types};
 pub use load::open_text;
 
 use crate::envelope::FieldType;
@@ -24,6 +26,7 @@ use crate::model::{Pattern, Selection, TableName};
 pub struct Config {
     pub oracle: Oracle,
     pub capture: Capture,
+    pub events: Events,
     /// By `OWNER.TABLE` or `PDB.OWNER.TABLE`.
     pub tables: BTreeMap<String, TableSettings>,
     pub buffer: Buffer,
@@ -132,6 +135,9 @@ pub struct TableSettings {
     pub include_columns: Option<Vec<String>>,
     pub exclude_columns: Vec<String>,
     pub masks: BTreeMap<String, Mask>,
+    /// The connector's own, as `Config::publishing` fills them in.
+    #[serde(skip)]
+    pub events: Events,
 }
 
 /// What is published in place of a text column's values.
@@ -159,6 +165,8 @@ pub struct Kafka {
     pub bootstrap: String,
     #[serde(deserialize_with = "load::topic_prefix")]
     pub topic_prefix: String,
+    #[serde(deserialize_with = "load::topic_template")]
+    pub topic_template: Option<String>,
     pub partitions: NonZeroU16,
     pub replicas: Option<NonZeroU16>,
     pub tombstones: bool,
@@ -247,6 +255,7 @@ impl Default for Kafka {
         Self {
             bootstrap: String::new(),
             topic_prefix: "redotap".into(),
+            topic_template: None,
             partitions: NonZeroU16::MIN,
             replicas: None,
             tombstones: true,
@@ -301,6 +310,11 @@ impl Config {
     /// Whether the table is repaired after DDL that changes rows with no row redo.
     pub fn repairs(&self, name: &TableName) -> bool {
         self.table(name).and_then(|settings| settings.repair).unwrap_or(self.capture.repair)
+    }
+
+    /// All that decides the fields of a table's records.
+    pub fn publishing(&self, name: &TableName) -> TableSettings {
+        TableSettings { events: self.events.clone(), ..self.table(name).cloned().unwrap_or_default() }
     }
 
     /// The entry under `[tables]`. The more exact spelling wins.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::avro::{self, NULL, PRESENT};
 use super::layout::{Field, Layout};
 use super::{FieldType, write_header};
-use crate::config::TableSettings;
+use crate::config::{TableSettings, Types};
 use crate::error::{Error, Result, Stage};
 use crate::model::{Cell, Commit, Event, Image, Origin, Scn};
 use crate::redo::Shape;
+use crate::schema::ColumnType;
 
 pub struct Encoder {
     pub shape: Arc<Shape>,
@@ -17,12 +18,14 @@ pub struct Encoder {
     key: Vec<Slot>,
     value_id: i32,
     fields: Vec<Slot>,
-    /// The parts of `source` that never change: up to `name`, `db` and `sequence`, `schema` and `table`.
+    /// The parts of `source` that never change: up to `name`, `db`, `schema` and `table`.
     constants: [Vec<u8>; 3],
     /// Where each field of the old image was written, since most are the same in the new.
     written: Vec<Range<usize>>,
     /// For the record in hand: the image's name and the field's place.
     unavailable: Vec<(&'static str, usize)>,
+    /// Set with Debezium's types, whose envelope has no list of what is unavailable.
+    placeholder: Option<String>,
 }
 
 struct Slot {
@@ -48,6 +51,8 @@ pub struct Context {
     pub sequence: i64,
     /// The next event's number among all.
     pub position: i64,
+    /// Where transactions are marked: its number among the transaction's records, and among those of its table.
+    pub order: Option<[i64; 2]>,
 }
 
 impl Context {
@@ -106,18 +111,25 @@ impl Encoder {
         let database = if name.container.is_empty() { database } else { &name.container };
         let constants = [
             strings(&[env!("CARGO_PKG_VERSION"), "oracle", connector]),
-            [strings(&[database]), vec![NULL]].concat(),
+            strings(&[database]),
             strings(&[&name.owner, &name.name]),
         ];
         let (key, fields) = (slots(&layout.key, false), slots(&layout.fields, true));
-        Self { shape, key_id: ids.0, key, value_id: ids.1, fields, constants, written: vec![], unavailable: vec![] }
+        let placeholder = (layout.types == Types::Debezium).then(|| layout.placeholder.clone());
+        let ((key_id, value_id), written, unavailable) = (ids, vec![], vec![]);
+        Self { shape, key_id, key, value_id, fields, constants, written, unavailable, placeholder }
+    }
+
+    #[inline]
+    pub fn is_debezium(&self) -> bool {
+        self.placeholder.is_some()
     }
 
     /// Appends the message key. For a table without a key that is nothing.
     #[inline]
     pub fn key(&self, image: Image, out: &mut Vec<u8>) -> Result<()> {
         self.key_id.inspect(|&id| write_header(id, out));
-        self.key.iter().try_for_each(|slot| slot.write(&self.shape, image, out).ok_or_else(|| self.misfit(slot, "key")))
+        self.key.iter().try_for_each(|slot| slot.write(&self.shape, image, out).ok_or_else(|| self.misfit(slot, true)))
     }
 
     /// Appends the envelope, leaving out the values of the columns in `omitted`.
@@ -125,14 +137,21 @@ impl Encoder {
         write_header(self.value_id, out);
         self.unavailable.clear();
         self.written.clear();
-        self.image("before", event.before, None, omitted, out)?;
-        self.image("after", event.after, event.before, omitted, out)?;
+        self.image("before", event.before, None, context, omitted, out)?;
+        self.image("after", event.after, event.before, context, omitted, out)?;
         self.source(event, context, out);
-        out.push(NULL);
+        match context.order {
+            None => out.push(NULL),
+            Some(order) => {
+                // The id's own branch serves as that of the block, which begins with it.
+                out.extend_from_slice(&context.transaction_id);
+                order.into_iter().for_each(|number| avro::long(number, out));
+            }
+        }
         avro::bytes(event.op.code().as_bytes(), out);
         out.extend_from_slice(&context.now);
         if self.unavailable.is_empty() {
-            out.push(NULL);
+            out.extend((!self.is_debezium()).then_some(NULL));
         } else {
             avro::optional_long(Some(self.unavailable.len() as i64), out);
             for &(image, at) in &self.unavailable {
@@ -151,6 +170,7 @@ impl Encoder {
         name: &'static str,
         image: Option<Image>,
         old: Option<Image>,
+        context: &Context,
         omitted: &[usize],
         out: &mut Vec<u8>,
     ) -> Result<()> {
@@ -165,15 +185,46 @@ impl Encoder {
             }
             let is_given = cell.is_known() && !omitted.contains(&slot.column);
             if !is_given || slot.write(&self.shape, image, out).is_none() {
-                if slot.field.required || is_given && !slot.is_superseded {
-                    return Err(self.misfit(slot, name));
+                if self.is_debezium() {
+                    let is_removal = context.is_snapshot && name == "before";
+                    self.stand_in(slot, image, omitted.contains(&slot.column), is_removal, out)?;
+                } else if slot.field.required || is_given && !slot.is_superseded {
+                    return Err(self.misfit(slot, slot.field.required));
+                } else {
+                    out.push(NULL);
+                    self.unavailable.push((name, at));
                 }
-                out.push(NULL);
-                self.unavailable.push((name, at));
             }
             self.written.push(start..out.len());
         }
         Ok(())
+    }
+
+    /// With Debezium's types: writes what stands for a value that is not at hand, or that its mode rounds.
+    #[inline(never)]
+    fn stand_in(&self, slot: &Slot, image: Image, is_omitted: bool, is_removal: bool, out: &mut Vec<u8>) -> Result<()> {
+        let (column, cell) = (self.shape.column(slot.column), image.cells[slot.column]);
+        let (kind, placeholder) = (&column.kind, self.placeholder.as_deref().unwrap_or_default().as_bytes());
+        let is_bulky = kind.is_large() || kind.is_long() || is_omitted || cell == Cell::Oversize;
+        let written = match image.value(slot.column) {
+            Some(value) if !is_omitted => (slot.field.kind.rounding(kind))
+                .and_then(|rounding| slot.write_value(kind, &rounding.round(value)?, out)),
+            _ if cell == Cell::Null => (!slot.field.required).then(|| out.push(NULL)),
+            // The removal of a key knows no other column.
+            _ if is_removal && slot.field.required => slot.write_value(kind, zero(kind), out),
+            _ if is_removal => {
+                out.push(NULL);
+                Some(())
+            }
+            _ if is_bulky && (kind.is_text() || kind.is_binary()) => slot.write_value(kind, placeholder, out),
+            _ => {
+                let problem = format!("a change lacks column {}, and Debezium's envelope would show NULL", column.name);
+                return Err(Stage::Schema
+                    .stop(problem)
+                    .with_remedy("Log all columns, or run with `capture.row_images = \"full\"`"));
+            }
+        };
+        written.ok_or_else(|| self.misfit(slot, false))
     }
 
     /// In the order of `schemas/source.avsc`.
@@ -185,6 +236,8 @@ impl Encoder {
         out.push(0); // this union has its string first
         avro::bytes(if context.is_snapshot { b"true" } else { b"false" }, out);
         out.extend_from_slice(&self.constants[1]);
+        let mut digits = itoa::Buffer::new();
+        avro::optional_bytes(self.is_debezium().then(|| digits.format(context.position).as_bytes()), out);
         avro::optional_long(origin.time_ms.checked_mul(1000), out);
         avro::optional_long(origin.time_ms.checked_mul(1_000_000), out);
         out.extend_from_slice(&self.constants[2]);
@@ -208,16 +261,16 @@ impl Encoder {
         );
         out.extend_from_slice(&context.times);
         avro::optional_long((!context.is_snapshot).then_some(context.sequence), out);
-        avro::optional_long(Some(context.position), out);
+        if !self.is_debezium() {
+            avro::optional_long(Some(context.position), out);
+        }
     }
 
     #[cold]
-    fn misfit(&self, slot: &Slot, place: &str) -> Error {
+    fn misfit(&self, slot: &Slot, is_key: bool) -> Error {
         let (column, table) = (self.shape.column(slot.column), &self.shape.table.name);
         let remedy = match slot.field.kind {
-            _ if place == "key" || slot.field.required => {
-                "set `topic` to a new topic, since a key's type is fixed".into()
-            }
+            _ if is_key => "set `topic` to a new topic, since a key's type is fixed".into(),
             FieldType::String => format!("it is not valid text; set `types = {{ \"{}\" = \"bytes\" }}`", column.name),
             _ => format!("set `types = {{ \"{}\" = \"string\" }}`", column.name),
         };
@@ -234,14 +287,33 @@ impl Slot {
         let Some(value) = image.value(self.column) else {
             return (image.cells[self.column] == Cell::Null && !self.field.required).then(|| out.push(NULL));
         };
+        self.write_value(&shape.column(self.column).kind, value, out)
+    }
+
+    #[inline]
+    fn write_value(&self, column: &ColumnType, value: &[u8], out: &mut Vec<u8>) -> Option<()> {
         let start = out.len();
         if !self.field.required {
             out.push(PRESENT);
         }
-        self.field.kind.write(&shape.column(self.column).kind, value, out).or_else(|| {
+        self.field.kind.write(column, value, out).or_else(|| {
             out.truncate(start);
             None
         })
+    }
+}
+
+/// What Debezium gives a required field that it has no value for.
+fn zero(column: &ColumnType) -> &'static [u8] {
+    match column {
+        ColumnType::Number | ColumnType::Decimal { .. } => b"0",
+        ColumnType::BinaryFloat => &[0; 4],
+        ColumnType::BinaryDouble => &[0; 8],
+        ColumnType::Boolean => &[0],
+        ColumnType::Date | ColumnType::Timestamp(_) => b"1970-01-01T00:00:00",
+        ColumnType::TimestampTz(_) | ColumnType::TimestampLtz(_) => b"1970-01-01T00:00:00Z",
+        ColumnType::IntervalYm | ColumnType::IntervalDs => b"P0D",
+        _ => b"",
     }
 }
 

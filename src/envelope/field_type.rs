@@ -6,14 +6,12 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::avro;
+use super::number::{PRECISION, exact_float, unscaled, write_scaled};
+use super::{DebeziumType, avro};
 use crate::model::stored_as_text;
 use crate::model::time::{self, Moment};
-use crate::redo::{from_text, render, write_decimal};
+use crate::redo::{from_text, render};
 use crate::schema::ColumnType;
-
-/// Every decimal is declared this wide, so that widening a column changes no schema.
-const PRECISION: u8 = 38;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -31,6 +29,7 @@ pub enum FieldType {
         is_local: bool,
         in_millis: bool,
     },
+    Debezium(DebeziumType),
 }
 
 const NAMES: [(&str, FieldType); 11] = [
@@ -66,11 +65,25 @@ impl FieldType {
         }
     }
 
+    /// JSON has no type for a decimal or a time, so they go as their exact text.
+    pub fn in_json(self) -> Self {
+        if matches!(self, Self::Decimal(_) | Self::Time { .. }) { Self::String } else { self }
+    }
+
+    /// The type, if it publishes some values of the column as near ones.
+    pub fn rounding(self, column: &ColumnType) -> Option<DebeziumType> {
+        match self {
+            Self::Debezium(kind) if kind.rounds(column) => Some(kind),
+            _ => None,
+        }
+    }
+
     /// Whether some values of the column can be written as this type.
     pub fn suits(self, column: &ColumnType) -> bool {
         let is_number = matches!(column, ColumnType::Number | ColumnType::Decimal { .. });
         match self {
             Self::String => true,
+            Self::Debezium(kind) => kind.suits(column),
             Self::Int | Self::Long | Self::Decimal(_) | Self::Boolean => is_number || self == Self::of(column),
             Self::Float | Self::Double => is_number || [self, Self::Float].contains(&Self::of(column)),
             Self::Bytes => {
@@ -111,6 +124,7 @@ impl FieldType {
                 "connect.parameters": {"scale": scale.to_string(), "connect.decimal.precision": PRECISION.to_string()},
             }),
             Self::Time { .. } => json!({"type": "long", "logicalType": self.to_string()}),
+            Self::Debezium(kind) => kind.schema(),
             _ => json!(self.to_string()),
         }
     }
@@ -150,8 +164,18 @@ impl FieldType {
                 let micros = moment.epoch_micros()? - i64::from(time::parse_offset(zone).unwrap_or(0)) * 60_000_000;
                 avro::long(if in_millis { (micros % 1000 == 0).then_some(micros / 1000)? } else { micros }, out);
             }
+            Self::Debezium(kind) => kind.write(column, value, out)?,
         }
         Some(())
+    }
+
+    /// Passes a value whose column is not known.
+    pub fn skip(self, avro: &mut avro::Reader) -> Option<()> {
+        let column = match self {
+            Self::Debezium(DebeziumType::MicroDuration | DebeziumType::Interval) => ColumnType::IntervalDs,
+            _ => ColumnType::Long,
+        };
+        self.read(&column, avro, &mut vec![])
     }
 
     /// Undoes `write`: appends the canonical value.
@@ -177,6 +201,7 @@ impl FieldType {
                     _ => {}
                 }
             }
+            Self::Debezium(kind) => kind.read(column, avro, out)?,
         }
         Some(())
     }
@@ -187,35 +212,6 @@ fn is_rendered(column: &ColumnType) -> bool {
     column.is_binary() || matches!(column, ColumnType::BinaryFloat | ColumnType::BinaryDouble | ColumnType::Boolean)
 }
 
-/// Undoes `unscaled`.
-pub fn write_scaled(unscaled: i128, scale: usize, out: &mut Vec<u8>) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(unscaled.unsigned_abs());
-    write_decimal(unscaled < 0, digits.bytes(), digits.len() as isize - scale as isize, out);
-}
-
-/// A plain decimal times ten to the `scale`, if that is a whole number of 38 digits at most.
-#[inline]
-fn unscaled(text: &[u8], scale: u8) -> Option<i128> {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    let places = digits.iter().rev().position(|&byte| byte == b'.').unwrap_or(0);
-    let padding = usize::from(scale).checked_sub(places)?;
-    let numerals = digits.iter().filter(|&&byte| byte != b'.').map(|digit| digit - b'0');
-    let magnitude = if digits.len() + padding <= 18 {
-        (numerals.fold(0, |sum, digit| sum * 10 + i64::from(digit)) * 10i64.pow(padding as u32)).into()
-    } else {
-        let mut padded = numerals.chain(std::iter::repeat_n(0, padding));
-        let magnitude = padded.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add(digit.into()))?;
-        (magnitude < 10i128.pow(PRECISION.into())).then_some(magnitude)?
-    };
-    Some(if digits.len() < text.len() { -magnitude } else { magnitude })
-}
-
-/// The float that prints as this decimal, if there is one.
-fn exact_float<F: FromStr + Display>(text: &[u8]) -> Option<F> {
-    str::from_utf8(text).ok()?.parse().ok().filter(|float: &F| float.to_string().as_bytes() == text)
-}
-
 impl FromStr for FieldType {
     type Err = String;
 
@@ -223,6 +219,7 @@ impl FromStr for FieldType {
         let name = text.to_lowercase().replace(' ', "");
         let scale = name.strip_prefix("decimal(38,").and_then(|rest| rest.strip_suffix(')')?.parse().ok());
         let named = NAMES.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind);
+        let named = named.or_else(|| name.strip_prefix("debezium-").and_then(DebeziumType::parse).map(Self::Debezium));
         named.or(scale.filter(|&scale| scale <= PRECISION).map(Self::Decimal)).ok_or_else(|| {
             format!("`{text}` is not a type; expected decimal(38,SCALE), {}", NAMES.map(|(name, _)| name).join(", "))
         })
@@ -233,6 +230,7 @@ impl Display for FieldType {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Decimal(scale) => write!(f, "decimal({PRECISION},{scale})"),
+            Self::Debezium(kind) => write!(f, "debezium-{kind}"),
             _ => NAMES.iter().filter(|(_, kind)| kind == self).try_for_each(|(name, _)| f.write_str(name)),
         }
     }

@@ -7,7 +7,7 @@ use apache_avro::types::Value as Avro;
 use serde_json::{Map, Value, json};
 
 use super::avro;
-use super::field_type::write_scaled;
+use super::number::write_scaled;
 use crate::error::{Result, Stage};
 use crate::model::time::Moment;
 use crate::model::{Commit, Event, Image};

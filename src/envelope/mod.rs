@@ -1,21 +1,30 @@
-//! From events to Avro records: names, types, schemas and bytes. No I/O.
+//! From events to records: names, types, schemas and bytes. No I/O.
 
 mod avro;
+mod connect;
+mod debezium_type;
 mod decoder;
 mod encoder;
 mod field_type;
+mod interval;
 mod json;
 mod layout;
+mod marker;
 mod names;
+mod number;
 mod schemas;
+mod wire;
 
+pub use debezium_type::DebeziumType;
 pub use decoder::{Decoder, Stamp};
 pub use encoder::{Context, Encoder};
 pub use field_type::FieldType;
 pub use json::{decode, event_json, key_json};
 pub use layout::Layout;
-pub use names::{MAX_TOPIC_LENGTH, alternatives, is_topic_character, topic_name};
+pub use marker::{Marker, Tally};
+pub use names::{MAX_TOPIC_LENGTH, alternatives, fill_template, is_topic_character, topic_name};
 pub use schemas::{key_schema, value_schema};
+pub use wire::Wire;
 
 /// Confluent's wire format: a zero, then the schema's id, then the Avro.
 pub fn write_header(schema_id: i32, out: &mut Vec<u8>) {

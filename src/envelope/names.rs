@@ -16,6 +16,14 @@ pub fn topic_name(parts: &[&str]) -> String {
         .collect()
 }
 
+/// The names are of the prefix, the database, the schema and the table.
+pub fn fill_template(template: &str, names: [&str; 4]) -> String {
+    ["prefix", "database", "schema", "table"].into_iter().zip(names).fold(template.into(), |text, (part, name)| {
+        let name = topic_name(&[name]);
+        text.replace(&format!("{{{part}}}"), &name).replace(&format!("{{{part}:lower}}"), &name.to_lowercase())
+    })
+}
+
 pub fn avro_name(name: &str) -> String {
     let mut legal: String =
         name.chars().map(|character| if character.is_ascii_alphanumeric() { character } else { '_' }).collect();

@@ -2,22 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
 use super::Binding;
 use crate::config::Config;
-use crate::envelope::{Layout, alternatives, topic_name};
+use crate::envelope::{Decoder, alternatives, fill_template, topic_name};
 use crate::model::{Identity, TableName};
 use crate::schema::SchemaChange;
 
 /// Ends the name of the topic that takes a table's incomplete changes.
 pub const PARTIAL: &str = ".partial";
 
+/// The table's PDB, where there is one.
+pub fn database_of<'a>(table: &'a TableName, database: &'a Identity) -> &'a str {
+    if table.container.is_empty() { &database.name } else { &table.container }
+}
+
 #[derive(Default)]
 pub struct Bindings {
     by_topic: BTreeMap<String, Binding>,
-    /// Every layout that records may have, by the id of its value schema.
-    pub layouts: HashMap<i32, Layout>,
+    /// By topic: each that its records may have been written under, oldest first.
+    history: BTreeMap<String, Vec<Binding>>,
 }
 
 impl Bindings {
@@ -26,8 +29,15 @@ impl Bindings {
     }
 
     pub fn insert(&mut self, binding: Binding) {
-        self.layouts.insert(binding.value_schema.id, binding.layout.clone());
+        self.history.entry(binding.topic.clone()).or_default().push(binding.clone());
         self.by_topic.insert(binding.topic.clone(), binding);
+    }
+
+    /// Lets the decoder read all of the topic's records.
+    pub fn teach(&self, topic: &str, decoder: &mut Decoder) {
+        for binding in self.history.get(topic).into_iter().flatten() {
+            decoder.learn(binding.value_schema.id, binding.since, &binding.layout);
+        }
     }
 
     pub fn of<'a>(&'a self, table: &'a TableName) -> impl Iterator<Item = &'a Binding> {
@@ -37,8 +47,9 @@ impl Bindings {
     /// Unless one is configured, a table keeps the topic it has. A name that is taken gets a number.
     pub fn topic(&self, name: &TableName, config: &Config, database: &Identity) -> String {
         let prefix = &config.kafka.topic_prefix;
-        let short = topic_name(&[prefix, &name.owner, &name.name]);
-        let long = topic_name(&[prefix, &name.container, &name.owner, &name.name]);
+        let names = [prefix, database_of(name, database), &name.owner, &name.name];
+        let [short, long] = ["{prefix}.{schema}.{table}", "{prefix}.{database}.{schema}.{table}"]
+            .map(|usual| topic_name(&[&fill_template(config.kafka.topic_template.as_deref().unwrap_or(usual), names)]));
         let own = || {
             let mut topics = self.of(name).map(|binding| &binding.topic);
             topics.find(|topic| topic.starts_with(&short) || topic.starts_with(&long)).cloned()

@@ -3,6 +3,9 @@
 //! Each record is reduced to its key and a digest, and queued on disk in the order of the keys. The
 //! table's rows come in that order too, so comparing is a merge, and memory does not grow with either.
 //! Between two ranges of rows the topic is read further. Records of keys that have been passed are dropped.
+//!
+//! After a takeover, a topic begins with Debezium's records. One whose schema we do not have still names its
+//! key, but not whether the row lives. It raises no alarm, and a repair or truncation settles it either way.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -13,10 +16,10 @@ use serde::{Deserialize, Serialize};
 use super::bindings::Bindings;
 use super::{Received, Seek, Sink};
 use crate::buffer::Queue;
-use crate::config::Config;
-use crate::envelope::{self, Decoder, Stamp};
+use crate::config::{Config, Events, Types};
+use crate::envelope::{self, DebeziumType, Decoder, Stamp};
 use crate::error::Result;
-use crate::model::{Cell, Change, Image, Op, Origin};
+use crate::model::{Cell, Change, Image, Op, Origin, Scn};
 use crate::redo::Shape;
 
 /// How a key stands in the topic.
@@ -36,16 +39,25 @@ pub struct Mirror {
     offsets: Vec<i64>,
     expires: bool,
     decoder: Decoder,
-    identity: Vec<usize>,
+    /// What tells rows apart.
+    pub identity: Vec<usize>,
+    rounded: Vec<(usize, DebeziumType)>,
+    events: Events,
     queue: Queue,
     arrivals: u64,
-    truncated_at: i64,
+    /// The last of ours, and the last of Debezium's.
+    truncations: Vec<Stamp>,
     /// The last key that was compared, and what the topic still holds under it.
     passed: Vec<u8>,
     held: Held,
     sorted: Vec<u8>,
-    /// Retention has removed the topic's first records.
+    /// The topic does not show every row that was published.
     pub is_cut: bool,
+    /// Nor every key, since retention has removed its first records or they are keyed otherwise.
+    pub has_lost_keys: bool,
+    has_unread: bool,
+    /// Whether a key whose last record is unread counts as extra, if the table does not have it.
+    removes_unread: bool,
     /// Records that redotap cannot have written.
     pub foreign_records: u64,
 }
@@ -54,6 +66,8 @@ pub struct Mirror {
 #[derive(Default, Serialize, Deserialize)]
 struct Held {
     position: i64,
+    commit_scn: Scn,
+    is_unread: bool,
     /// How many rows it adds. Under a key that is 1 or 0, and the last record counts.
     rows: i64,
     digest: u64,
@@ -74,7 +88,10 @@ impl Mirror {
     ) -> Result<Self> {
         let (binding, facts) =
             (bindings.get(&topic).cloned().unwrap_or_default(), sink.describe(&topic)?.unwrap_or_default());
-        let layout = binding.layout.evolve(shape, &config.table(&shape.table.name).cloned().unwrap_or_default())?;
+        let layout = binding.layout.evolve(shape, &config.publishing(&shape.table.name))?;
+        let decoder = Decoder::new(shape.clone(), layout);
+        let (rounded, mut identity) = (decoder.rounded_columns(), shape.identity());
+        identity.retain(|at| rounded.iter().all(|(column, _)| column != at));
         let mut passed = vec![];
         after.inspect(|&row| shape.write_sorted(&shape.key, row, &mut passed));
         Ok(Self {
@@ -82,17 +99,46 @@ impl Mirror {
             topic,
             offsets: vec![0; facts.partitions as usize],
             expires: facts.may_delete(),
-            decoder: Decoder::new(shape.clone(), layout),
-            identity: shape.identity(),
+            decoder,
+            identity,
+            rounded,
+            events: config.events.clone(),
             queue: Queue::new(&config.buffer.spill_dir, config.sort_bytes()),
             arrivals: 0,
-            truncated_at: i64::MIN,
+            truncations: vec![],
             passed,
             held: Held::default(),
             sorted: vec![],
             is_cut: false,
+            has_lost_keys: false,
+            has_unread: false,
+            removes_unread: false,
             foreign_records: 0,
         })
+    }
+
+    /// A delete too many does no harm.
+    pub fn for_repair(self) -> Self {
+        Self { removes_unread: true, ..self }
+    }
+
+    /// Why this outcome need not be a fault, if it need not.
+    pub fn excuse(&self, outcome: Outcome) -> Option<&'static str> {
+        let skips = |op| self.events.skips(op) || self.events.skips_some_user();
+        // A row without a key that was updated unseen is one missing and one extra.
+        let is_stale = skips(Op::Update) && (outcome == Outcome::Different || self.shape.key.is_empty());
+        let is_skipped = is_stale || skips(if outcome == Outcome::Extra { Op::Delete } else { Op::Create });
+        match outcome {
+            Outcome::Equal => None,
+            _ if is_skipped => Some("the settings skip some changes"),
+            Outcome::Missing | Outcome::Extra
+                if self.has_unread && (outcome == Outcome::Missing || self.shape.key.is_empty()) =>
+            {
+                Some("the topic holds records from before the takeover that redotap cannot read")
+            }
+            Outcome::Missing if self.is_cut => Some("retention has removed the start of the topic"),
+            _ => None,
+        }
     }
 
     /// Whether the topic had been created when this was made.
@@ -110,10 +156,11 @@ impl Mirror {
         mut most: u64,
     ) -> Result<bool> {
         let (topic, columns) = (self.topic.clone(), self.shape.readable());
+        bindings.teach(&topic, &mut self.decoder);
         for partition in 0..self.offsets.len() {
             let from = self.offsets[partition];
             let first = sink.read(&topic, partition as i32, Seek::Offset(from), &mut |received| {
-                let stamp = received.value.map(|value| self.decoder.value(value, &bindings.layouts));
+                let stamp = received.value.map(|value| self.decoder.value(value));
                 if stamp.flatten().is_some_and(&is_later) {
                     return Ok(false);
                 }
@@ -121,7 +168,8 @@ impl Mirror {
                 (self.offsets[partition], most) = (received.offset + 1, most - 1);
                 Ok(most > 0)
             })?;
-            self.is_cut |= self.expires && first > from;
+            self.has_lost_keys |= self.expires && first > from;
+            self.is_cut = self.has_lost_keys || self.has_unread;
             if most == 0 {
                 return Ok(false);
             }
@@ -131,17 +179,23 @@ impl Mirror {
 
     /// `stamp` is absent for a tombstone, and holds nothing for a value that cannot be read.
     fn take(&mut self, received: &Received, stamp: Option<Option<Stamp>>, columns: &[usize]) -> Result<()> {
-        let position = stamp.flatten().map_or(i64::MAX, |stamp| stamp.position);
-        let op = stamp.flatten().map(|_| self.decoder.change.op);
-        let mut held = Held { position, rows: i64::from(stamp.is_some() && op != Some(Op::Delete)), ..Held::default() };
+        let Stamp { position, commit_scn } =
+            stamp.flatten().unwrap_or(Stamp { position: i64::MAX, commit_scn: Scn::MAX });
+        let (op, may_inherit) = (stamp.flatten().map(|_| self.decoder.change.op), self.events.types == Types::Debezium);
+        let (rows, is_unread) =
+            (i64::from(stamp.is_some() && op != Some(Op::Delete)), may_inherit && matches!(stamp, Some(None)));
+        let mut held = Held { position, commit_scn, is_unread, rows, ..Held::default() };
+        self.has_unread |= is_unread;
         if op == Some(Op::Truncate) {
-            self.truncated_at = self.truncated_at.max(position);
+            self.truncations
+                .retain(|earlier| (earlier.position == 0) != (position == 0) || earlier.commit_scn > commit_scn);
+            self.truncations.push(Stamp { position, commit_scn });
         } else if self.shape.key.is_empty() {
-            self.foreign_records += u64::from(op.is_none());
+            self.foreign_records += u64::from(op.is_none() && !may_inherit);
             let images =
                 [(-1, matches!(op, Some(Op::Update | Op::Delete))), (1, op.is_some_and(|op| op != Op::Delete))];
             for (rows, _) in images.into_iter().filter(|(_, is_given)| *is_given) {
-                self.push(Held { position, rows, ..Held::default() })?;
+                self.push(Held { position, commit_scn, rows, ..Held::default() })?;
             }
         } else {
             if op.is_some_and(|op| op != Op::Delete) {
@@ -152,6 +206,11 @@ impl Mirror {
             let is_placed = |key: &&[u8]| envelope::partition(key, self.offsets.len() as i32) == received.partition;
             match received.key.filter(is_placed).and_then(|key| self.decoder.key(key)) {
                 Some(()) => self.push(held)?,
+                // Debezium may have keyed or placed its earliest records otherwise. Without a key, it is a truncation.
+                None if may_inherit => {
+                    self.has_unread = true;
+                    self.has_lost_keys |= received.key.is_some() || op.is_some();
+                }
                 None => self.foreign_records += 1,
             }
         }
@@ -183,14 +242,27 @@ impl Mirror {
             self.pass(Some(&key), &mut extra)?;
         }
         self.held.rows -= 1;
+        let rounded = self.round(row);
+        let row = rounded.as_ref().map_or(row, Change::new_row);
         let outcome = match &self.held {
-            Held { rows: ..0, .. } => Outcome::Missing,
+            Held { rows: ..0, .. } | Held { is_unread: true, .. } => Outcome::Missing,
             _ if self.shape.key.is_empty() => Outcome::Equal,
             held if held.digest == digest(&self.shape, columns, &held.unavailable, row, &mut key) => Outcome::Equal,
             _ => Outcome::Different,
         };
         self.sorted = key;
         Ok(outcome)
+    }
+
+    /// The row as it is published, where that is not as it is.
+    fn round(&self, row: Image) -> Option<Change> {
+        let mut rounded = (!self.rounded.is_empty()).then(|| Change::holding(row, 0..row.cells.len()))?;
+        for &(at, kind) in &self.rounded {
+            if let Some(near) = row.value(at).and_then(|value| kind.round(value)) {
+                rounded.after[at] = rounded.store(&near);
+            }
+        }
+        Some(rounded)
     }
 
     /// Gives `extra` the keys that are left.
@@ -205,15 +277,24 @@ impl Mirror {
             let key = next.as_ref().map(|(key, _)| &key[..]).or(to);
             if key != Some(&self.passed) {
                 let left = std::mem::take(&mut self.held);
-                (0..left.rows).try_for_each(|_| extra(self.key_row(&left.key).new_row()))?;
+                let rows = if left.is_unread && !self.removes_unread { 0 } else { left.rows };
+                (0..rows).try_for_each(|_| extra(self.key_row(&left.key).new_row()))?;
                 key.unwrap_or_default().clone_into(&mut self.passed);
             }
             let Some((_, (_, held))) = next else { return Ok(()) };
-            if held.position > self.truncated_at {
+            if !self.is_truncated(&held) {
                 let earlier = if self.shape.key.is_empty() { self.held.rows } else { 0 };
                 self.held = Held { rows: earlier + held.rows, ..held };
             }
         }
+    }
+
+    /// Where Debezium wrote either of the two records, only their SCNs compare.
+    fn is_truncated(&self, held: &Held) -> bool {
+        self.truncations.iter().any(|truncation| match (held.position, truncation.position) {
+            (0, _) | (_, 0) => held.commit_scn <= truncation.commit_scn,
+            (position, truncated_at) => position <= truncated_at,
+        })
     }
 
     fn key_row(&self, mut identity: &[u8]) -> Change {

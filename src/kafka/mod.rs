@@ -1,5 +1,6 @@
 //! Publishing: topics, transactions, and the state that is kept in Kafka.
 
+mod adoption;
 mod bindings;
 mod client;
 mod consumer;
@@ -13,10 +14,11 @@ mod staging;
 pub mod standby;
 mod state;
 
+pub use bindings::Bindings;
 pub use consumer::Consumer;
 pub use mirror::{Mirror, Outcome};
 pub use producer::KafkaSink;
 pub use publisher::Publisher;
-pub use records::{Binding, Checkpoint, HistoryRecord, Stored};
+pub use records::{Binding, Checkpoint, HistoryRecord, Inherited, PartTally, Stored};
 pub use sink::{Discard, Message, Received, Seek, Sink, TopicFacts, TopicSpec, Visitor};
 pub use state::{InternalTopics, State};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::message::Header;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use secrecy::ExposeSecret;
 
@@ -205,14 +205,22 @@ impl Sink for KafkaSink {
 
     #[inline]
     fn send(&mut self, message: &Message) -> Result<()> {
+        self.send_signed(message, &[])
+    }
+
+    #[inline]
+    fn send_signed(&mut self, message: &Message, signature: &[(&str, String)]) -> Result<()> {
         if self.open_since.is_none() {
             self.producer.begin_transaction().map_err(|error| self.explain(&error))?;
             self.open_since = Some(Instant::now());
         }
         let mut record: BaseRecord<[u8], [u8]> = BaseRecord::to(message.topic).partition(message.partition);
         (record.key, record.payload) = (message.key, message.value);
-        record.headers =
-            message.header.map(|(key, value)| OwnedHeaders::new().insert(Header { key, value: Some(value) }));
+        for (key, value) in
+            message.header.into_iter().chain(signature.iter().map(|(key, value)| (*key, value.as_bytes())))
+        {
+            record.headers = Some(record.headers.take().unwrap_or_default().insert(Header { key, value: Some(value) }));
+        }
         loop {
             record = match self.producer.send(record) {
                 Ok(()) => return Ok(()),

@@ -8,9 +8,9 @@ use apache_avro::writer::datum::GenericDatumWriter;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::envelope::{self, Layout};
+use crate::envelope::{self, Layout, Tally};
 use crate::error::{Result, Stage};
-use crate::model::{Position, TableName, Task};
+use crate::model::{Commit, Position, Scn, TableName, Task, Xid};
 use crate::registry::Registered;
 use crate::schema::SchemaChange;
 
@@ -26,6 +26,30 @@ pub struct Checkpoint {
     pub next_event: i64,
     pub registry: String,
     pub tasks: Vec<Task>,
+    pub inherited: Vec<Inherited>,
+    pub tallies: Vec<PartTally>,
+}
+
+/// The commits of one redo thread that Debezium had delivered: those below the SCN, and those listed at it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inherited {
+    pub thread: u16,
+    pub scn: Scn,
+    pub xids: Vec<Xid>,
+}
+
+/// The counts of a transaction that has been delivered in part.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PartTally {
+    pub xid: Xid,
+    pub tables: Vec<Tally>,
+}
+
+impl Inherited {
+    pub fn covers(&self, commit: &Commit) -> bool {
+        let scn = commit.origin.scn;
+        commit.origin.thread == self.thread && (scn < self.scn || scn == self.scn && self.xids.contains(&commit.xid))
+    }
 }
 
 /// A record of `<prefix>.schema-history`. One of its parts is set.
@@ -35,7 +59,7 @@ pub struct HistoryRecord {
     pub binding: Option<Binding>,
 }
 
-/// How a table is published.
+/// How a table is published. The topics of transactions and heartbeats have one with no table.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
     pub table: TableName,
@@ -44,6 +68,8 @@ pub struct Binding {
     pub layout: Layout,
     pub key_schema: Option<Registered>,
     pub value_schema: Registered,
+    /// The `source.position` from which it holds.
+    pub since: i64,
 }
 
 impl Binding {

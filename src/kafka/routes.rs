@@ -1,5 +1,7 @@
 //! Binds each table to a topic and its schemas, at its first record and again after DDL.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use apache_avro::Schema;
@@ -7,25 +9,37 @@ use apache_avro::schema_compatibility::SchemaCompatibility;
 use prometheus::IntCounter;
 use tracing::info;
 
-use super::bindings::{Bindings, PARTIAL};
+use super::adoption::Sample;
+use super::bindings::{Bindings, PARTIAL, database_of};
 use super::{Binding, Sink, TopicFacts, TopicSpec};
-use crate::config::{Config, TableSettings};
-use crate::envelope::{self, Encoder};
-use crate::error::{Result, Stage};
-use crate::model::{Identity, Op, TableName};
+use crate::config::{Config, Events, TableSettings, Types};
+use crate::envelope::{self, Encoder, Marker, Wire};
+use crate::error::{Error, Result, Stage};
+use crate::model::{Identity, Image, Op, TableName};
 use crate::monitor::Monitor;
 use crate::redo::Shape;
 use crate::registry::{Registered, Registry};
 
 pub struct Route {
     pub encoder: Encoder,
+    key_wire: Option<Wire>,
+    pub value_wire: Wire,
     pub topic: String,
+    /// As a transaction's end names the table.
+    pub collection: String,
     pub facts: TopicFacts,
     pub max_record_bytes: usize,
     /// By `Op`.
     pub changes: [IntCounter; Op::ALL.len()],
     /// While the table is being loaded: the last key that has been, in sorted form.
     pub loaded_through: Option<Vec<u8>>,
+}
+
+pub struct MarkerRoute {
+    pub topic: String,
+    pub partitions: i32,
+    /// The schema id and form of the key, then of the value.
+    parts: [(i32, Wire); 2],
 }
 
 pub struct Router {
@@ -35,8 +49,8 @@ pub struct Router {
     pub database: Identity,
 }
 
-/// What a batch adds to a record, with room to spare.
-const BATCH_OVERHEAD: usize = 256;
+/// What a batch and Debezium's headers add to a record, with room to spare.
+const BATCH_OVERHEAD: usize = 512;
 
 impl Router {
     /// The route, and the binding if it is new and must be stored.
@@ -44,48 +58,91 @@ impl Router {
         &mut self,
         shape: &Arc<Shape>,
         is_partial: bool,
+        next_event: i64,
         sink: &mut dyn Sink,
         monitor: &Monitor,
     ) -> Result<(Route, Option<Binding>)> {
-        let name = &shape.table.name;
-        let settings = self.config.table(name).cloned().unwrap_or_default();
+        let (name, config) = (&shape.table.name, &self.config);
+        let mut settings = config.publishing(name);
+        if is_partial {
+            // Only the standard envelope can say which columns a change lacks.
+            settings.events = Events { format: settings.events.format, ..Events::default() };
+        }
         let topic = self.topic(name) + if is_partial { PARTIAL } else { "" };
         let old = self.bindings.get(&topic).cloned().unwrap_or_default();
         let layout = old.layout.evolve(shape, &settings)?;
 
         let facts = sink.ensure(&self.spec(&topic, shape, &settings))?;
         check_topic(&topic, &facts, &old, shape)?;
-        let key_schema = match (&old.key_schema, envelope::key_schema(&topic, &layout)) {
-            (None, Some(schema)) => Some(self.register(&format!("{topic}-key"), schema, None)?),
+        let is_new = old.topic.is_empty();
+        let sample = if is_new { Sample::read(sink, &topic, facts.partitions)? } else { Sample::default() };
+        let about_topic = |error: Error| error.about(format!("topic {topic}"));
+        // Debezium names its records after the table, whatever topic they go to.
+        let title = match layout.types {
+            Types::Standard => topic.clone(),
+            Types::Debezium => format!("{}.{name}", config.kafka.topic_prefix),
+        };
+        let key_schema = match (&old.key_schema, envelope::key_schema(&title, &layout)) {
+            (None, Some(ours)) => {
+                Some(match sample.key_schema(&ours, layout.format, &self.registry).map_err(about_topic)? {
+                    Some(theirs) => self.registry.remember(&format!("{topic}-key"), &theirs).map(|()| theirs)?,
+                    None => self.registry.register(&format!("{topic}-key"), ours)?,
+                })
+            }
             (fixed, _) => fixed.clone(),
         };
-        let value_schema =
-            self.register(&format!("{topic}-value"), envelope::value_schema(&topic, &layout), Some(&old.value_schema))?;
+        let value_schema = envelope::value_schema(&title, &layout);
+        let (subject, previous) = (format!("{topic}-value"), &old.value_schema);
+        if layout.types == Types::Standard && value_schema != previous.schema {
+            check_schema(&subject, &value_schema, &previous.schema)?;
+        }
+        let value_schema = self.register(&subject, value_schema, Some(previous))?;
 
         let ids = (key_schema.as_ref().map(|schema| schema.id), value_schema.id);
-        let encoder = Encoder::new(
-            shape.clone(),
-            &layout,
-            &settings,
-            ids,
-            [&self.config.kafka.topic_prefix, &self.database.name],
-        );
-        let binding = Binding {
-            table: name.clone(),
+        let names = [&*config.kafka.topic_prefix, &self.database.name];
+        let route = Route {
+            encoder: Encoder::new(shape.clone(), &layout, &settings, ids, names),
+            key_wire: key_schema.as_ref().map(|key| Wire::new(layout.format, &key.schema)),
+            value_wire: Wire::new(layout.format, &value_schema.schema),
             topic: topic.clone(),
-            partitions: facts.partitions,
-            layout,
-            key_schema,
-            value_schema,
+            collection: format!("{}.{name}", database_of(name, &self.database)),
+            max_record_bytes: facts.max_message_bytes().saturating_sub(BATCH_OVERHEAD),
+            changes: monitor.change_counters(name),
+            loaded_through: None,
+            facts,
         };
+        sample.check(&route, &layout).map_err(about_topic)?;
+        let partitions = route.facts.partitions;
+        let binding =
+            Binding { table: name.clone(), topic, partitions, layout, key_schema, value_schema, since: old.since };
         let fresh = (binding != old).then(|| {
-            info!(table = %name, %topic, schema_id = ids.1, "publishing");
-            self.bindings.insert(binding.clone());
-            binding
+            info!(table = %name, topic = %binding.topic, schema_id = ids.1, "publishing");
+            self.store(Binding { since: next_event, ..binding })
         });
-        let max_record_bytes = facts.max_message_bytes().saturating_sub(BATCH_OVERHEAD);
-        let changes = monitor.change_counters(name);
-        Ok((Route { encoder, topic, facts, max_record_bytes, changes, loaded_through: None }, fresh))
+        Ok((route, fresh))
+    }
+
+    /// As `bind`, given the schemas of key and value.
+    pub fn bind_marker(
+        &mut self,
+        topic: String,
+        [key, value]: [String; 2],
+        sink: &mut dyn Sink,
+    ) -> Result<(MarkerRoute, Option<Binding>)> {
+        let partitions =
+            sink.ensure(&TopicSpec { name: topic.clone(), partitions: 1, config: BTreeMap::new() })?.partitions;
+        let old = self.bindings.get(&topic).cloned().unwrap_or_default();
+        let key = self.register(&format!("{topic}-key"), key, old.key_schema.as_ref())?;
+        let value = self.register(&format!("{topic}-value"), value, Some(&old.value_schema))?;
+        let parts = [&key, &value].map(|part| (part.id, Wire::new(self.config.events.format, &part.schema)));
+        let binding =
+            Binding { topic: topic.clone(), key_schema: Some(key), value_schema: value, ..Binding::default() };
+        Ok((MarkerRoute { topic, partitions, parts }, (binding != old).then(|| self.store(binding))))
+    }
+
+    fn store(&mut self, binding: Binding) -> Binding {
+        self.bindings.insert(binding.clone());
+        binding
     }
 
     pub fn topic(&self, name: &TableName) -> String {
@@ -111,20 +168,58 @@ impl Router {
     }
 
     fn register(&self, subject: &str, schema: String, old: Option<&Registered>) -> Result<Registered> {
-        let old = old.filter(|old| !old.schema.is_empty());
-        if let Some(same) = old.filter(|old| old.schema == schema) {
-            return Ok(same.clone());
+        match old {
+            Some(same) if same.schema == schema => Ok(same.clone()),
+            _ => self.registry.register(subject, schema),
         }
-        let invalid = |error: &dyn std::fmt::Display| {
-            Stage::Schema.stop(format!("the schema for {subject} is not usable: {error}"))
-        };
-        let new = Schema::parse_str(&schema).map_err(|error| invalid(&error))?;
-        if let Some(old) = old {
-            let old = Schema::parse_str(&old.schema).map_err(|error| invalid(&error))?;
-            SchemaCompatibility::can_read(&old, &new).map_err(|error| invalid(&error))?;
-        }
-        self.registry.register(subject, schema)
     }
+}
+
+impl Route {
+    /// For a table without a key that is nothing.
+    #[inline]
+    pub fn write_key(&self, row: Image, out: &mut Vec<u8>) -> Result<()> {
+        let (start, Some(wire)) = (out.len(), &self.key_wire) else { return Ok(()) };
+        self.encoder.key(row, out).map(|()| wire.finish(start, out))
+    }
+
+    /// In a change of key, the other one.
+    pub fn key_header(&self, row: Image) -> Result<String> {
+        let mut key = vec![];
+        match self.key_wire.as_ref().filter(|_| self.encoder.is_debezium()) {
+            Some(wire) => self.encoder.key(row, &mut key).map(|()| wire.header(&key)),
+            None => Ok(envelope::key_json(&self.encoder.shape, row).to_string()),
+        }
+    }
+}
+
+impl MarkerRoute {
+    /// Appends key and value, and says where they are.
+    pub fn write(&self, marker: &Marker, time_ms: i64, out: &mut Vec<u8>) -> [Range<usize>; 2] {
+        [0, 1].map(|part| {
+            let (start, (id, wire)) = (out.len(), &self.parts[part]);
+            envelope::write_header(*id, out);
+            if part == 0 {
+                marker.write_key(out)
+            } else {
+                marker.write_value(time_ms, out)
+            }
+            wire.finish(start, out);
+            start..out.len()
+        })
+    }
+}
+
+/// The standard profile promises that each version can read the one before.
+fn check_schema(subject: &str, schema: &str, previous: &str) -> Result<()> {
+    let invalid =
+        |error: &dyn std::fmt::Display| Stage::Schema.stop(format!("the schema for {subject} is not usable: {error}"));
+    let new = Schema::parse_str(schema).map_err(|error| invalid(&error))?;
+    if !previous.is_empty() {
+        let old = Schema::parse_str(previous).map_err(|error| invalid(&error))?;
+        SchemaCompatibility::can_read(&old, &new).map_err(|error| invalid(&error))?;
+    }
+    Ok(())
 }
 
 fn check_topic(topic: &str, facts: &TopicFacts, old: &Binding, shape: &Shape) -> Result<()> {

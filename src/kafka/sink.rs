@@ -23,6 +23,11 @@ pub trait Sink {
     /// Adds to the open transaction, or opens one.
     fn send(&mut self, message: &Message) -> Result<()>;
 
+    /// As `send`, with further headers that only say who wrote the record. Nothing reads them back.
+    fn send_signed(&mut self, message: &Message, _signature: &[(&str, String)]) -> Result<()> {
+        self.send(message)
+    }
+
     /// After an error, the transaction may or may not have been committed.
     fn commit(&mut self) -> Result<()>;
 

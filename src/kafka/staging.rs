@@ -12,13 +12,20 @@ pub struct Staging {
 
 /// Empty ranges are absent parts.
 pub struct Staged {
-    /// The route, or none for the schema history.
-    pub route: Option<usize>,
+    pub target: Target,
     /// The `Op` that it counts as. A tombstone counts as none.
     pub op: Option<Op>,
     pub key: Range<usize>,
     pub value: Range<usize>,
     pub header: Option<(&'static str, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    /// By its route.
+    Table(usize),
+    History,
+    Transactions,
 }
 
 impl Staging {

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::{Publisher, now_micros};
 use crate::config::{Oversize, Truncate};
-use crate::envelope;
 use crate::error::{Error, Result, Stage};
 use crate::kafka::HistoryRecord;
 use crate::kafka::routes::Route;
-use crate::kafka::staging::Staged;
+use crate::kafka::staging::{Staged, Target};
 use crate::model::{Cell, Commit, Event, Op, Progress};
 use crate::output::Output;
 use crate::redo::Shape;
@@ -16,11 +15,18 @@ use crate::schema::SchemaChange;
 
 impl Output for Publisher {
     fn begin(&mut self, commit: &Commit) -> Progress {
-        let progress = self.resumed.as_ref().map_or(Progress::None, |resumed| resumed.progress(commit));
+        let progress = match self.resumed.as_ref().map_or(Progress::None, |resumed| resumed.progress(commit)) {
+            Progress::None if self.checkpoint.inherited.iter().any(|commits| commits.covers(commit)) => {
+                Progress::Skipped
+            }
+            progress => progress,
+        };
         if progress != Progress::Whole {
             self.checkpoint.position.pass(commit.origin.scn.previous());
             self.current.clone_from(commit);
             self.context.begin(commit, now_micros());
+            self.is_skipped = self.router.config.events.skips_user(&commit.user);
+            self.begin_tallies();
         }
         if let Progress::Part(events) = progress {
             self.context.sequence += events as i64;
@@ -41,6 +47,7 @@ impl Output for Publisher {
     fn event(&mut self, shape: &Arc<Shape>, event: &Event) -> Result<()> {
         let route = self.route(shape, false)?;
         match event {
+            _ if self.is_skipped || self.router.config.events.skips(event.op) => {}
             _ if self.awaits_load(route, event) => {}
             Event { op: Op::Truncate, .. } => self.truncate(route, event)?,
             Event { is_partial: true, .. } => {
@@ -56,8 +63,10 @@ impl Output for Publisher {
     }
 
     fn end(&mut self, commit: Option<&Commit>) -> Result<()> {
+        commit.inspect(|_| self.stage_end());
         self.send_whole()?;
         if let Some(commit) = commit.filter(|_| self.resumed.is_some()) {
+            self.store_tallies();
             self.checkpoint.position.record(commit, None);
             self.checkpoint.time_ms = self.checkpoint.time_ms.max(commit.origin.time_ms);
         }
@@ -95,9 +104,13 @@ impl Publisher {
 
     #[inline]
     pub(super) fn stage_event(&mut self, index: usize, event: &Event, is_snapshot: bool) -> Result<()> {
+        self.context.order = None;
+        if self.markers.transactions.is_some() && !is_snapshot && !event.is_partial {
+            self.tally(index);
+        }
         let (route, out, capture) = (&mut self.routes[index], &mut self.staging.bytes, &self.router.config.capture);
         let start = out.len();
-        event.keyed_image().map_or(Ok(()), |image| route.encoder.key(image, out))?;
+        event.keyed_image().map_or(Ok(()), |image| route.write_key(image, out))?;
         let key = start..out.len();
 
         let (mut omitted, mut is_oversize) = (
@@ -108,6 +121,7 @@ impl Publisher {
         context.position = self.checkpoint.next_event;
         loop {
             route.encoder.value(event, context, &omitted, out)?;
+            route.value_wire.finish(key.end, out);
             let fits = out.len() - start <= route.max_record_bytes;
             is_oversize |= !fits;
             let may_omit = capture.oversize == Oversize::Omit;
@@ -122,15 +136,20 @@ impl Publisher {
             self.monitor.omitted_oversize(&route.encoder.shape.table.name);
         }
 
-        let header = event.counterpart.map(|other| {
-            let name = if event.op == Op::Delete { "__debezium.newkey" } else { "__debezium.oldkey" };
-            (name, envelope::key_json(&route.encoder.shape, other).to_string())
+        let name = if event.op == Op::Delete { "__debezium.newkey" } else { "__debezium.oldkey" };
+        let header = event.counterpart.map(|other| route.key_header(other)).transpose()?.map(|other| (name, other));
+        let (target, value, is_debezium) = (Target::Table(index), key.end..out.len(), route.encoder.is_debezium());
+        // Debezium's tombstone repeats the header, and comes even where there is no key.
+        let has_tombstone = event.op == Op::Delete && self.router.config.kafka.tombstones && !event.is_partial;
+        let tombstone = (has_tombstone && (is_debezium || !key.is_empty())).then(|| Staged {
+            target,
+            op: None,
+            key: key.clone(),
+            value: 0..0,
+            header: header.clone().filter(|_| is_debezium),
         });
-        let (route, value) = (Some(index), key.end..out.len());
-        self.staging.records.push(Staged { route, op: Some(event.op), key: key.clone(), value, header });
-        if event.op == Op::Delete && self.router.config.kafka.tombstones && !key.is_empty() && !event.is_partial {
-            self.staging.records.push(Staged { route, op: None, key, value: 0..0, header: None });
-        }
+        self.staging.records.push(Staged { target, op: Some(event.op), key, value, header });
+        self.staging.records.extend(tombstone);
         self.checkpoint.next_event += 1;
         Ok(())
     }

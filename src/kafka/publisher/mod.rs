@@ -7,6 +7,7 @@
 //! staging area gets a Kafka transaction to itself, and is split only if it outgrows that as well.
 
 mod events;
+mod markers;
 mod rows;
 mod tasks;
 
@@ -15,10 +16,11 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use self::markers::Markers;
 use super::routes::{Route, Router};
-use super::staging::{Staged, Staging};
-use super::{Checkpoint, HistoryRecord, InternalTopics, Message, Sink, State, Stored};
-use crate::config::Config;
+use super::staging::{Staged, Staging, Target};
+use super::{Checkpoint, HistoryRecord, Inherited, InternalTopics, Message, Sink, State, Stored};
+use crate::config::{Config, Types};
 use crate::envelope::{self, Context};
 use crate::error::{Error, Reaction, Result, Stage};
 use crate::model::{Commit, Identity, Position, Scn};
@@ -44,6 +46,9 @@ pub struct Publisher {
     ids: [i32; 2],
     monitor: Arc<Monitor>,
     shutdown: Shutdown,
+    markers: Markers,
+    /// The headers with which Debezium signs each record of a table.
+    signature: Vec<(&'static str, String)>,
 
     /// Where this run began. A replay has no position, and stores none.
     resumed: Option<Position>,
@@ -52,6 +57,8 @@ pub struct Publisher {
     open: Option<OpenTransaction>,
 
     current: Commit,
+    /// Whether its user's changes are left out.
+    is_skipped: bool,
     context: Context,
     /// For events that come from reading a table or a topic.
     reading: Context,
@@ -84,15 +91,14 @@ impl Publisher {
         // Starting from the clock keeps `source.position` rising even when the topics outlive the position.
         let next_event = state.checkpoint.as_ref().map_or_else(now_micros, |checkpoint| checkpoint.next_event);
         let checkpoint = Checkpoint {
-            position: Position::default(),
             time_ms: 0,
-            tasks: state.checkpoint.as_ref().map(|checkpoint| checkpoint.tasks.clone()).unwrap_or_default(),
             history_records: state.history_records,
             next_event,
             registry: registry.name(),
+            ..state.checkpoint.clone().unwrap_or_default()
         };
         let bindings = std::mem::take(&mut state.bindings);
-        Ok(Self {
+        let mut publisher = Self {
             sink,
             router: Router { config: config.clone(), registry, bindings, database: Identity::default() },
             routes: vec![],
@@ -101,24 +107,44 @@ impl Publisher {
             ids,
             monitor,
             shutdown,
+            markers: Markers::default(),
+            signature: if config.events.types == Types::Debezium { signature(config) } else { vec![] },
             resumed: None,
             checkpoint,
 
             last_commit: Instant::now(),
             open: None,
             current: Commit::default(),
+            is_skipped: false,
             context: Context::default(),
             reading: Context::default(),
             sorted_key: vec![],
             staging: Staging::default(),
             is_streaming: false,
-        })
+        };
+        publisher.bind_markers().map(|()| publisher)
     }
 
     pub fn resume(&mut self, position: Position) {
+        // A position that begins anew owes nothing to the one before.
+        if position.start_scn != self.checkpoint.position.start_scn {
+            self.checkpoint.inherited.clear();
+        }
+        self.checkpoint.tallies.retain(|part| position.beyond.iter().any(|commit| commit.xid == part.xid));
         self.router.database = position.database.clone();
         self.checkpoint.position = position.clone();
         self.resumed = Some(position);
+    }
+
+    /// Leaves out the commits that Debezium has delivered.
+    pub fn inherit(&mut self, commits: Vec<Inherited>) {
+        self.checkpoint.inherited = commits;
+    }
+
+    /// Goes on with the table's topic, and says whether there is one.
+    pub fn adopt(&mut self, shape: &Arc<Shape>) -> Result<bool> {
+        let exists = self.sink.describe(&self.router.topic(&shape.table.name))?.is_some();
+        if exists { self.route(shape, false).and_then(|_| self.send_whole()).map(|()| true) } else { Ok(false) }
     }
 
     pub fn enter_incarnation(&mut self, resetlogs_scn: Scn) {
@@ -130,6 +156,7 @@ impl Publisher {
     pub fn pass(&mut self, scn: Scn, time_ms: i64, restart_scn: Scn) {
         let position = &mut self.checkpoint.position;
         position.restart_scn = restart_scn;
+        self.checkpoint.inherited.retain(|commits| commits.scn >= restart_scn);
         if scn >= position.delivered.scn {
             position.pass(scn);
             self.checkpoint.time_ms = time_ms;
@@ -158,6 +185,7 @@ impl Publisher {
     /// Commits what has been sent. Staged records are not part of it.
     pub fn commit(&mut self) -> Result<()> {
         if self.resumed.is_some() {
+            self.send_heartbeat()?;
             let value = self.checkpoint.encode(self.ids[0])?;
             let key = Some(self.router.config.kafka.topic_prefix.as_bytes());
             self.sink.send(&Message {
@@ -190,7 +218,8 @@ impl Publisher {
         if let Some(&route) = self.route_of.get(&address) {
             return Ok(route);
         }
-        let (mut route, binding) = self.router.bind(shape, is_partial, &mut *self.sink, &self.monitor)?;
+        let (mut route, binding) =
+            self.router.bind(shape, is_partial, self.checkpoint.next_event, &mut *self.sink, &self.monitor)?;
         if binding.is_some() {
             self.stage_history(&HistoryRecord { change: None, binding })?;
         }
@@ -204,7 +233,7 @@ impl Publisher {
         let start = self.staging.bytes.len();
         self.staging.bytes.extend(record.encode(self.ids[1])?);
         self.staging.records.push(Staged {
-            route: None,
+            target: Target::History,
             op: None,
             key: 0..0,
             value: start..self.staging.bytes.len(),
@@ -219,16 +248,25 @@ impl Publisher {
         }
         let began = Instant::now();
         for record in &self.staging.records {
-            let (route, key) = (record.route.map(|route| &self.routes[route]), self.staging.part(&record.key));
-            self.sink.send(&Message {
-                topic: route.map_or(&self.topics.history, |route| &route.topic),
-                partition: route.zip(key).map_or(0, |(route, key)| envelope::partition(key, route.facts.partitions)),
+            let (topic, partitions, signature) = match (record.target, &self.markers.transactions) {
+                (Target::Table(route), _) => {
+                    let route = &self.routes[route];
+                    record.op.inspect(|op| route.changes[*op as usize].inc());
+                    (&route.topic, route.facts.partitions, &self.signature[..])
+                }
+                (Target::Transactions, Some(route)) => (&route.topic, route.partitions, &[][..]),
+                _ => (&self.topics.history, 1, &[][..]),
+            };
+            let key = self.staging.part(&record.key);
+            let message = Message {
+                topic,
+                partition: key.map_or(0, |key| envelope::partition(key, partitions)),
                 key,
                 value: self.staging.part(&record.value),
                 header: record.header.as_ref().map(|(name, value)| (*name, value.as_bytes())),
-            })?;
-            route.zip(record.op).inspect(|(route, op)| route.changes[*op as usize].inc());
-            self.checkpoint.history_records += i64::from(route.is_none());
+            };
+            self.sink.send_signed(&message, signature)?;
+            self.checkpoint.history_records += i64::from(record.target == Target::History);
         }
         self.monitor.waited_for(Stage::Kafka, began.elapsed());
         self.open.get_or_insert(OpenTransaction { since: began, bytes: 0 }).bytes += self.staging.bytes.len() as u64;
@@ -259,6 +297,7 @@ impl Publisher {
         let limit = self.router.config.kafka.transaction_size.as_u64();
         if self.open.as_ref().is_some_and(|open| open.bytes > limit || open.since.elapsed() > MAX_TRANSACTION_AGE) {
             self.checkpoint.position.record(&self.current, Some(self.context.sequence as u64 - 1));
+            self.store_tallies();
             self.commit()?;
             if self.shutdown.is_requested() {
                 return Err(Stage::Kafka.retry("stopping inside a large transaction"));
@@ -266,6 +305,15 @@ impl Publisher {
         }
         Ok(())
     }
+}
+
+fn signature(config: &Config) -> Vec<(&'static str, String)> {
+    vec![
+        ("__debezium.context.connectorLogicalName", config.kafka.topic_prefix.clone()),
+        ("__debezium.context.taskId", "0".into()),
+        ("__debezium.context.connectorName", "oracle".into()),
+        ("__debezium.context.runId", format!("00000000-0000-8000-8000-{:012x}", now_micros() / 1000)),
+    ]
 }
 
 fn now_micros() -> i64 {

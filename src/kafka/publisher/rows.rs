@@ -27,10 +27,10 @@ impl Publisher {
         self.send_whole().map(|()| route)
     }
 
-    /// It is sent with the next `advance`, or by `flush_if_full`.
+    /// It is sent with the next `advance`, or by `flush_if_full`. Where deletes are skipped, no repair makes up for them.
     #[inline]
     pub fn row(&mut self, route: usize, event: &Event) -> Result<()> {
-        self.stage_event(route, event, true)
+        if self.router.config.events.skips(event.op) { Ok(()) } else { self.stage_event(route, event, true) }
     }
 
     /// For rows that may be published again, and so need not wait for their task's progress.
@@ -64,6 +64,7 @@ impl Publisher {
     pub fn mirror(&mut self, route: usize, after: Option<Image>) -> Result<Mirror> {
         let (route, router) = (&self.routes[route], &self.router);
         Mirror::new(&route.encoder.shape, route.topic.clone(), after, &router.bindings, &mut *self.sink, &router.config)
+            .map(Mirror::for_repair)
     }
 
     /// Says whether the mirror has caught up with all that was sent, within so many records.
@@ -79,8 +80,9 @@ impl Publisher {
         let layout = bindings.get(topic).map(|binding| binding.layout.clone()).unwrap_or_default();
         let (mut decoder, mut found, mut has_first) =
             (Decoder::new(shape.clone(), layout), PartialKeys::default(), false);
+        bindings.teach(topic, &mut decoder);
         let first = self.sink.read(topic, 0, Seek::Offset(offset), &mut |received| {
-            let stamp = received.value.and_then(|value| decoder.value(value, &bindings.layouts));
+            let stamp = received.value.and_then(|value| decoder.value(value));
             let Some(stamp) = stamp.filter(|stamp| stamp.position >= since) else { return Ok(true) };
             has_first |= stamp.position == since;
             if found.keys.len() == most {
@@ -98,7 +100,7 @@ impl Publisher {
     pub(super) fn delete_all(&mut self, route: usize, truncation: &Event) -> Result<()> {
         let mut mirror = self.mirror(route, None)?;
         self.reflect(&mut mirror, u64::MAX)?;
-        if mirror.is_cut {
+        if mirror.has_lost_keys {
             let topic = &self.routes[route].topic;
             return Err(Stage::Kafka
                 .stop(format!("the table was truncated, and topic {topic} no longer holds all the keys to delete"))
@@ -108,7 +110,7 @@ impl Publisher {
         }
         self.reading = Context::snapshot(self.current.origin, now_micros());
         mirror.finish(|key| {
-            self.row(route, &Event::about(Op::Delete, truncation.origin, Some(key)))?;
+            self.stage_event(route, &Event::about(Op::Delete, truncation.origin, Some(key)), true)?;
             if self.is_full() { self.stream() } else { Ok(()) }
         })
     }
