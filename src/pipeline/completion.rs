@@ -11,6 +11,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::doubts::may_begin_move;
 use super::emit::locate;
 use super::key_order::{changes_key, identity};
 use super::tables::Tables;
@@ -40,6 +41,8 @@ pub struct Completion<'a> {
     past: Past<'a>,
     /// By key: the rows that this transaction has changed, as they now are.
     changed: Scratch,
+    /// The last change, if it may be the first half of a move between partitions.
+    departed: Option<Change>,
     batch: Vec<(Arc<Shape>, Change)>,
     batch_bytes: usize,
 }
@@ -104,7 +107,7 @@ impl Past<'_> {
 
 impl<'a> Completion<'a> {
     pub fn new(past: Past<'a>, dir: &Path) -> Self {
-        Self { past, changed: Scratch::new(dir), batch: vec![], batch_bytes: 0 }
+        Self { past, changed: Scratch::new(dir), departed: None, batch: vec![], batch_bytes: 0 }
     }
 
     /// Takes the next change. Completed changes go to `give` in order, a batch at a time.
@@ -146,6 +149,7 @@ impl<'a> Completion<'a> {
             if change.op != Op::Delete && !(is_last && index + 1 == count) {
                 self.remember(&shape, &change, is_newcomer)?;
             }
+            self.departed = may_begin_move(&shape, &change).then_some(change);
         }
         Ok(())
     }
@@ -195,6 +199,9 @@ impl<'a> Completion<'a> {
     /// Says whether the row is a newcomer to its key afterwards.
     fn complete(&mut self, shape: &Shape, change: &mut Change, committed: &HashMap<Vec<u8>, Change>) -> Result<bool> {
         let mut is_newcomer = change.op == Op::Create || changes_key(shape, change);
+        if let Some(departed) = self.departed.as_ref().filter(|_| change.op == Op::Create) {
+            carry_defaults(shape, change, departed.old());
+        }
         // One that is partial already may be of either of two rows.
         if change.op != Op::Create && !change.is_partial {
             let key = row_identity(shape, change, change.old());
@@ -257,6 +264,17 @@ fn row_identity(shape: &Shape, change: &Change, image: Image) -> Vec<u8> {
         identity.extend(change.origin.row_id.0);
     }
     identity
+}
+
+/// A default in a nullable column stays in doubt: the statement may have set it to NULL.
+fn carry_defaults(shape: &Shape, insert: &mut Change, departed: Image) {
+    for (at, column) in
+        shape.table.stored().filter(|&(at, column)| column.added_with_default && at < departed.cells.len())
+    {
+        if insert.after[at] == Cell::Missing && (!column.nullable || departed.cells[at] == Cell::Null) {
+            insert.after[at] = insert.copy(departed, at);
+        }
+    }
 }
 
 fn fill(shape: &Shape, change: &mut Change, base: Image) -> Result<()> {

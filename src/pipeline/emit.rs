@@ -8,12 +8,13 @@
 use std::sync::Arc;
 
 use super::completion::{self, Completion, Past};
+use super::doubts::Doubts;
 use super::identities::{Identities, Survey};
 use super::key_order::{self, KeyOrder, Plan};
 use super::tables::Tables;
 use crate::buffer::{Spill, Stack};
 use crate::error::{Error, Reaction, Result, Stage};
-use crate::model::{Cell, Change, Commit, Event, Op, Origin};
+use crate::model::{Change, Commit, Event, Op, Origin};
 use crate::monitor::Monitor;
 use crate::output::Output;
 use crate::redo::{Assembler, Piece, Shape};
@@ -147,23 +148,12 @@ fn read(
     mut visit: impl FnMut(&mut Tables, &Arc<Shape>, &mut Change) -> Result<bool>,
 ) -> Result<()> {
     let mut in_hand: Option<(Arc<Shape>, Origin)> = None;
-    // The tables in which some row's LOBs have changed unseen, so that none can be carried forward.
-    let mut obscured = vec![];
+    let mut doubts = Doubts::default();
     let mut finish = |assembler: &mut Assembler, tables: &mut Tables, (shape, origin): (Arc<Shape>, Origin)| {
         let locate = |error| locate(error, &shape, &origin);
         let change = assembler.finish(&shape).map_err(locate)?;
-        if change.is_partial {
-            require_repair(tables).map_err(locate)?;
-            obscured.extend(Some(shape.id).filter(|table| !obscured.contains(table)));
-        } else {
-            require_key(&shape, change).map_err(locate)?;
-        }
-        if change.op == Op::Update && obscured.contains(&shape.id) {
-            let large = shape.table.stored().filter(|(_, column)| column.kind.is_large());
-            for (at, _) in large.filter(|&(at, _)| change.after[at] == Cell::Missing).collect::<Vec<_>>() {
-                change.after[at] = Cell::Lost;
-            }
-        }
+        if change.is_partial { require_repair(tables) } else { require_key(&shape, change) }.map_err(locate)?;
+        doubts.apply(&shape, change);
         visit(tables, &shape, change)
     };
     let is_whole = statements.scan(spill, |header, sql, _| {

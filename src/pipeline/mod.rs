@@ -1,6 +1,7 @@
 //! Takes mined rows through the buffer, and gives each committed transaction to an output.
 
 mod completion;
+mod doubts;
 mod emit;
 mod identities;
 mod key_order;

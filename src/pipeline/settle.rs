@@ -7,6 +7,7 @@ use super::tables::Tables;
 use crate::buffer::{Spill, Transaction};
 use crate::error::{Error, Result, Stage};
 use crate::model::{Commit, Event, Op, Origin, Scn, TableName};
+use crate::oracle::Clock;
 use crate::output::Output;
 use crate::schema::{ChangeKind, Ddl, Interpretation, SchemaChange, Table, TableRef, interpret};
 
@@ -147,8 +148,11 @@ impl Tables {
     }
 
     /// LogMiner is not known to show every edition statement, so the dictionary is asked as well.
+    ///
+    /// It is ahead of the redo that has been read. So a finding is recorded only by a later poll, once
+    /// mining has passed it without showing it. The first poll of a container has nothing to wait for.
     pub fn poll_editions(&mut self, scn: Scn, ts_ms: i64, output: &mut impl Output) -> Result<()> {
-        let Some(lookup) = &mut self.lookup else { return Ok(()) };
+        let Some(lookup) = self.lookup.as_mut().filter(|_| scn >= self.polled.0) else { return Ok(()) };
         let mut changes = vec![];
         for container in &lookup.database().containers() {
             let editions = lookup.editions(container)?;
@@ -171,7 +175,14 @@ impl Tables {
                 }
             }));
         }
-        changes.iter().try_for_each(|change| self.record(change, output))
+        let is_due = |change: &SchemaChange| {
+            !self.catalog.default_editions().contains_key(&change.object.container)
+                || self.polled.1.iter().any(|found| (found.kind, &found.object) == (change.kind, &change.object))
+        };
+        let (due, fresh): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_due);
+        let read_at = fresh.first().map(|change| lookup.ask(&change.object.container, Clock::read)).transpose()?;
+        self.polled = (read_at.map_or(scn, |clock| clock.scn), fresh);
+        due.iter().try_for_each(|change| self.record(change, output))
     }
 
     fn record(&mut self, change: &SchemaChange, output: &mut impl Output) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::model::{Scn, Selection};
 use crate::oracle::Lookup;
 use crate::redo::Shape;
-use crate::schema::{Catalog, TableRef};
+use crate::schema::{Catalog, SchemaChange, TableRef};
 
 pub struct Tables {
     pub catalog: Catalog,
@@ -21,14 +21,16 @@ pub struct Tables {
     config: Config,
     /// By container and object id. Any DDL empties it.
     pub(super) resolved: HashMap<(u16, u32), Resolved>,
+    /// What the last poll found of editions, and the database's SCN just after it.
+    pub(super) polled: (Scn, Vec<SchemaChange>),
     /// By table: the versions that rows have needed, the latest last.
     shapes: Vec<Vec<Arc<Shape>>>,
 }
 
 impl Tables {
     pub fn new(catalog: Catalog, selection: Selection, lookup: Option<Lookup>, config: Config) -> Self {
-        let (has_index_organized, resolved, shapes) = Default::default();
-        Self { catalog, selection, lookup, has_index_organized, config, resolved, shapes }
+        let (has_index_organized, resolved, polled, shapes) = Default::default();
+        Self { catalog, selection, lookup, has_index_organized, config, resolved, polled, shapes }
     }
 
     /// Whether a change that cannot be completed may go on as partial.

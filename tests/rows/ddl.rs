@@ -80,6 +80,31 @@ fn a_null_in_a_column_added_with_a_default_is_confirmed_against_the_table() {
     Story::after(T).tell_and(script, |rig| assert_eq!(history(rig, |change| change.unlogged_rows), ["Alter T"]));
 }
 
+/// Both halves of the move show the default as NULL.
+#[test]
+fn a_row_that_moves_between_partitions_keeps_a_default_that_it_does_not_store() {
+    let script = "INSERT INTO t VALUES (1, 'a'); COMMIT
+         = c T A=a ID=1
+         ALTER TABLE t ADD n NUMBER DEFAULT 8 NOT NULL
+         UPDATE t SET id = 11; COMMIT
+         = d T A=a ID=1 N=8
+         = c T A=a ID=11 N=8";
+    let setup = format!("{PARTITIONED} ENABLE ROW MOVEMENT");
+    Story::after(&setup).tell(script);
+
+    let script = "INSERT INTO t VALUES (1, 'a'); COMMIT
+         = c T A=a ID=1
+         ALTER TABLE t ADD d NUMBER DEFAULT 7
+         INSERT INTO t VALUES (2, 'b', NULL); COMMIT; UPDATE t SET id = 12 WHERE id = 2; COMMIT
+         = c T A=b D=NULL ID=2
+         = d T A=b D=NULL ID=2
+         = c T A=b D=NULL ID=12
+         UPDATE t SET id = 11 WHERE id = 1; COMMIT
+         = d T A=a D=7 ID=1
+         = partial c T A=a ID=11";
+    Story::after(&setup).tell_and(script, |rig| rig.assert_mirrored());
+}
+
 #[test]
 fn a_default_added_before_capture_is_confirmed_too() {
     let setup = format!("{T}; INSERT INTO t VALUES (1, 'a'); ALTER TABLE t ADD d NUMBER DEFAULT 7");

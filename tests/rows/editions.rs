@@ -62,6 +62,23 @@ fn a_whole_cut_over_while_both_editions_write() {
 }
 
 #[test]
+fn an_edition_that_both_the_redo_and_a_poll_show_is_recorded_once() {
+    let mut rig = Rig::new(Options::default(), "");
+    // At this rate nearly every pass polls.
+    rig.config.oracle.poll_interval = std::time::Duration::from_micros(1);
+    rig.start();
+    rig.wait_until("the first poll", |rig| !rig.running().monitor.report().default_editions.is_empty());
+    let dba = rig.db.admin("ORCL");
+    for number in 0..100 {
+        Rig::run_in(&dba, &format!("CREATE EDITION e{number}"));
+        std::thread::sleep(std::time::Duration::from_micros(number * 30));
+    }
+    rig.catch_up();
+    let created = history(&rig, |change| change.object.name.starts_with('E'));
+    assert_eq!(created, Vec::from_iter((0..100).map(|number| format!("CreateEdition E{number}"))));
+}
+
+#[test]
 fn reservable_columns_change_the_base_table_and_their_journal_is_never_published() {
     let setup = "CREATE TABLE stock (id NUMBER(9) PRIMARY KEY, amount NUMBER RESERVABLE, note VARCHAR2(9));
         INSERT INTO stock VALUES (1, 100, 'n'); COMMIT";

@@ -1,6 +1,7 @@
 //! Random tables, DML, savepoints and DDL, with restarts. Every image must equal the simulator's truth.
 
 use fastrand::Rng;
+use redotap::schema::Table;
 use redotap_rig::{Rig, seeds};
 use redotap_sim::{Charset, Logging, Options, Quirks, Workload, WorkloadOptions};
 
@@ -38,14 +39,17 @@ fn run(dictionary: &str, logging: Logging, seed: u64) {
     if repairs {
         rig.assert_mirrored();
     }
-    assert_partial_only_for_later_ddl(&rig);
+    assert_partial_only_with_cause(&rig);
     rig.stop();
 }
 
-/// No undo expires here, so nothing else keeps Oracle from showing a row.
-fn assert_partial_only_for_later_ddl(rig: &Rig) {
-    let statements = rig.db.ddl_history();
-    for event in rig.published().partial {
+/// No undo expires here. So only later DDL, or the move of a row that is older than a default, hides a value.
+fn assert_partial_only_with_cause(rig: &Rig) {
+    let (statements, published) = (rig.db.ddl_history(), rig.published());
+    let tables = published.changes.iter().filter_map(|change| change.table.as_ref());
+    let hides_defaults = |table: &&Table| table.partitioned && table.columns.iter().any(|it| it.added_with_default);
+    let excused: Vec<_> = tables.filter(hides_defaults).map(|table| &table.name).collect();
+    for event in published.partial.iter().filter(|event| !excused.contains(&&event.table)) {
         let mut later = statements.iter().filter(|ddl| ddl.commit_scn > event.source("commit_scn").parse().unwrap());
         assert!(later.any(|ddl| ddl.table.as_ref() == Some(&event.table.name)), "partial: {:.300}", event.line());
     }
