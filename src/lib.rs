@@ -13,6 +13,7 @@ pub mod envelope;
 pub mod error;
 pub mod http;
 pub mod kafka;
+pub mod migrate;
 pub mod model;
 pub mod monitor;
 pub mod oracle;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod migrate;
 mod offsets;
 mod progress;
 mod record;
@@ -84,6 +85,8 @@ enum Command {
     Verify(verify::Verify),
     /// Show the stored position, or move it
     Offsets(offsets::Offsets),
+    /// Take over the settings, topics and position of a Debezium connector
+    Migrate(migrate::Migrate),
 }
 
 #[derive(Args)]
@@ -153,6 +156,7 @@ pub fn main() -> ExitCode {
         Command::Snapshot(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Offsets(command) => command.run(),
+        Command::Migrate(command) => command.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     match cli.log_format {

@@ -8,7 +8,8 @@ use super::{Settings, output_failed, print};
 use crate::config::Config;
 use crate::connector::Move;
 use crate::error::{Result, Stage};
-use crate::kafka::{InternalTopics, KafkaSink, State};
+use crate::kafka::{Checkpoint, InternalTopics, KafkaSink, State};
+use crate::migrate;
 use crate::model::{Position, Scn};
 
 #[derive(Args)]
@@ -35,6 +36,8 @@ enum Action {
         #[arg(value_name = "SCN|now", value_parser = moment)]
         from: Move,
     },
+    /// Print the position of a stopped connector as Debezium's offset, for PATCH /connectors/NAME/offsets
+    Export,
 }
 
 fn moment(text: &str) -> Result<Move, &'static str> {
@@ -45,15 +48,16 @@ fn moment(text: &str) -> Result<Move, &'static str> {
 impl Offsets {
     pub fn run(self) -> Result<()> {
         let config = self.settings.load()?;
-        let stored = stored_position(&config)?;
+        let (checkpoint, prefix) = (stored_checkpoint(&config)?, &config.kafka.topic_prefix);
+        let stored = checkpoint.as_ref().map(|checkpoint| checkpoint.position.clone());
+        let none = || Stage::Kafka.stop(format!("no position is stored under the prefix {prefix}"));
         let position = match self.action {
-            None => stored.ok_or_else(|| {
-                Stage::Kafka.stop(format!("no position is stored under the prefix {}", config.kafka.topic_prefix))
-            })?,
+            None => stored.ok_or_else(none)?,
             Some(action) => {
                 let to = match action {
                     Action::Skip { scn } => Move::SkipThrough(scn),
                     Action::Set { from } => from,
+                    Action::Export => return print(migrate::export(&checkpoint.ok_or_else(none)?, prefix)?),
                 };
                 if !self.yes {
                     confirm(to, stored.as_ref(), config.loads_rows())?;
@@ -65,10 +69,10 @@ impl Offsets {
     }
 }
 
-fn stored_position(config: &Config) -> Result<Option<Position>> {
+fn stored_checkpoint(config: &Config) -> Result<Option<Checkpoint>> {
     config.require_kafka()?;
     let mut sink = KafkaSink::new(&config.kafka, &config.kafka.topic_prefix)?;
-    Ok(State::peek(&mut sink, &InternalTopics::of(&config.kafka))?.checkpoint.map(|checkpoint| checkpoint.position))
+    Ok(State::peek(&mut sink, &InternalTopics::of(&config.kafka))?.checkpoint)
 }
 
 fn confirm(to: Move, stored: Option<&Position>, loads_rows: bool) -> Result<()> {

@@ -14,7 +14,6 @@ use super::{Config, read_text};
 use crate::envelope::{MAX_TOPIC_LENGTH, fill_template, is_topic_character};
 use crate::error::{Error, Result, Stage};
 
-const DEFAULT_FILE: &str = "redotap.toml";
 const SECTIONS: [&str; 8] = ["oracle", "capture", "events", "tables", "buffer", "kafka", "registry", "http"];
 
 /// Client properties that the guarantee rests on, or that have a setting of their own.
@@ -39,9 +38,11 @@ pub fn open_text(file: impl Read) -> impl Read {
 }
 
 impl Config {
+    pub const DEFAULT_FILE: &str = "redotap.toml";
+
     /// `redotap.toml`, if there is one here.
     pub fn default_file() -> Option<&'static Path> {
-        Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists())
+        Some(Path::new(Self::DEFAULT_FILE)).filter(|path| path.exists())
     }
 
     /// Variables override the file. An empty one counts as not set.
@@ -101,7 +102,8 @@ fn require(settings: &[(&str, bool)]) -> Result<()> {
     let Some((name, _)) = settings.iter().find(|(_, is_set)| !is_set) else { return Ok(()) };
     let variable = name.replace('.', "_").to_uppercase();
     Err(Stage::Config.stop(format!("`{name}` is not set")).with_remedy(format!(
-        "Set it in the configuration file ({DEFAULT_FILE}, or --config FILE) or as REDOTAP_{variable}"
+        "Set it in the configuration file ({}, or --config FILE) or as REDOTAP_{variable}",
+        Config::DEFAULT_FILE
     )))
 }
 

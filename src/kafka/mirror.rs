@@ -43,6 +43,7 @@ pub struct Mirror {
     pub identity: Vec<usize>,
     rounded: Vec<(usize, DebeziumType)>,
     events: Events,
+    loads_rows: bool,
     queue: Queue,
     arrivals: u64,
     /// The last of ours, and the last of Debezium's.
@@ -103,6 +104,7 @@ impl Mirror {
             identity,
             rounded,
             events: config.events.clone(),
+            loads_rows: config.loads_rows(),
             queue: Queue::new(&config.buffer.spill_dir, config.sort_bytes()),
             arrivals: 0,
             truncations: vec![],
@@ -122,8 +124,13 @@ impl Mirror {
         Self { removes_unread: true, ..self }
     }
 
-    /// Why this outcome need not be a fault, if it need not.
-    pub fn excuse(&self, outcome: Outcome) -> Option<&'static str> {
+    /// The outcomes that need not be faults, each with the reason.
+    pub fn excuses(&self) -> Vec<(Outcome, &'static str)> {
+        let outcomes = [Outcome::Missing, Outcome::Extra, Outcome::Different];
+        outcomes.into_iter().filter_map(|outcome| Some((outcome, self.excuse(outcome)?))).collect()
+    }
+
+    fn excuse(&self, outcome: Outcome) -> Option<&'static str> {
         let skips = |op| self.events.skips(op) || self.events.skips_some_user();
         // A row without a key that was updated unseen is one missing and one extra.
         let is_stale = skips(Op::Update) && (outcome == Outcome::Different || self.shape.key.is_empty());
@@ -137,6 +144,7 @@ impl Mirror {
                 Some("the topic holds records from before the takeover that redotap cannot read")
             }
             Outcome::Missing if self.is_cut => Some("retention has removed the start of the topic"),
+            Outcome::Missing if !self.loads_rows => Some("the rows that existed at the start were not loaded"),
             _ => None,
         }
     }
