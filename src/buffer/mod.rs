@@ -13,6 +13,7 @@ mod spill;
 mod stack;
 mod transaction;
 
+use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
@@ -39,14 +40,16 @@ pub struct Buffer {
     /// The latest transaction of each undo slot, for rows that name only the slot.
     slots: HashMap<(u16, u32), Xid>,
     pub spill: Spill,
+    /// Where the window in hand began. The next begins no earlier.
+    pub window_start: Scn,
     memory_bytes: usize,
     memory_budget: usize,
 }
 
 impl Buffer {
     pub fn new(memory_budget: usize, spill_dir: PathBuf) -> Self {
-        let (open, slots) = Default::default();
-        Self { open, slots, spill: Spill::new(spill_dir), memory_bytes: 0, memory_budget }
+        let (open, slots, window_start) = Default::default();
+        Self { open, slots, window_start, spill: Spill::new(spill_dir), memory_bytes: 0, memory_budget }
     }
 
     /// Completes a partial XID from the open transaction of its slot, if there is one.
@@ -146,8 +149,20 @@ impl Buffer {
     }
 
     /// The SCN from which mining would find all of those again.
+    ///
+    /// A transaction that has undone everything counts too, until a restart would pass its last undo row.
+    /// Otherwise that could read half of a statement, which no undo row would then match.
     pub fn oldest_restart(&self) -> Option<Scn> {
-        self.pending().filter_map(|(_, transaction)| transaction.first).map(|(_, restart_scn)| restart_scn).min()
+        let restart_of = |transaction: &Transaction| transaction.first.map(|(_, restart_scn)| restart_scn);
+        let mut oldest = self.pending().filter_map(|(_, transaction)| restart_of(transaction)).min();
+        let mut emptied: Vec<_> = self.open.values().filter(|it| it.first.is_some() && it.is_empty()).collect();
+        emptied.sort_unstable_by_key(|transaction| Reverse(transaction.last_undo));
+        for transaction in emptied {
+            if transaction.last_undo >= oldest.unwrap_or(Scn::MAX).min(self.window_start) {
+                oldest = oldest.into_iter().chain(restart_of(transaction)).min();
+            }
+        }
+        oldest
     }
 
     pub fn memory_bytes(&self) -> usize {

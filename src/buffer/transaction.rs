@@ -28,6 +28,7 @@ pub struct Transaction {
     pub fault: Option<Error>,
     /// Its first captured row, and the SCN at which mining began when that was read.
     pub first: Option<(Origin, Scn)>,
+    pub(super) last_undo: Scn,
     /// LogMiner showed a ROLLBACK that may have been only to a savepoint.
     pub(super) may_be_rolled_back: bool,
 }
@@ -122,7 +123,7 @@ impl Transaction {
     /// The row's text is not read: it has no key, and its SET list cannot be relied on. Looking for the
     /// last row with the same ROW_ID would be wrong too, since LOB statements show only a placeholder.
     fn undo(&mut self, table: TableRef, row: &RedoRow<&[u8]>, spill: &mut Spill) -> Result<bool> {
-        self.grouping = None;
+        (self.grouping, self.last_undo) = (None, row.origin.scn);
         let undone = match row.code {
             code::DELETE => Op::Create,
             code::UPDATE => Op::Update,

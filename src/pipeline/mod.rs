@@ -62,6 +62,7 @@ impl<O: Output> Pipeline<O> {
 
     /// `window_start` is the SCN from which mining would give these rows again.
     pub fn process(&mut self, batch: &Batch, window_start: Scn) -> Result<()> {
+        self.buffer.window_start = window_start;
         batch.rows().try_for_each(|row| self.observe(&row, batch.has_current_names, window_start))
     }
 

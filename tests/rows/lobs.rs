@@ -1,7 +1,7 @@
 //! LOBs, XML and extended strings: one event a statement, with savepoint undo.
 
 use redotap_rig::Rig;
-use redotap_sim::Options;
+use redotap_sim::{LogSize, Options};
 
 use crate::story::{DICTIONARIES, Story, assert_stops, changes};
 
@@ -77,6 +77,33 @@ fn calls_that_fill_an_empty_lob_are_part_of_its_insert() {
     rig.sql("COMMIT");
     let expected = ["c T A=a BODY=h  lo ID=1", "c T A=a BODY=full ID=2", "u T A=a ID=2 -> A=a BODY=fuller ID=2"];
     assert_eq!(rig.lines(), expected);
+}
+
+/// Logs are so small that one ends inside the statement, and the other transaction begins in the next.
+#[test]
+fn a_restart_never_reads_half_of_a_statement_that_was_undone() {
+    for records in 5..10 {
+        let options = Options { log_size: LogSize::Records(records), ..Options::default() };
+        let mut rig = Rig::new(options, "oracle.archived_only = true")
+            .with("CREATE TABLE t (id NUMBER(9) PRIMARY KEY, body VARCHAR2(32767))");
+        let other = rig.session();
+        rig.sql("SAVEPOINT s; INSERT INTO t VALUES (1, RPAD('x', 30000, 'x'))");
+        rig.wait_until("the statement's start is read", |rig| rig.metric("redotap_open_transactions") > 0.0);
+        Rig::run_in(&other, "INSERT INTO t VALUES (2, 'b')");
+        rig.sql("ROLLBACK TO s");
+        let undone = rig.db.current_scn();
+        rig.db.switch_logs();
+        rig.wait_until("the undo is read", |rig| {
+            let report = rig.running().monitor.report();
+            report.database_scn.zip(report.lag_scn).is_some_and(|(now, lag)| now.0 - lag >= undone)
+        });
+        rig.stop();
+        rig.sql("INSERT INTO t VALUES (3, 'c'); COMMIT");
+        Rig::run_in(&other, "COMMIT");
+        rig.config.oracle.archived_only = false;
+        rig.start();
+        assert_eq!(rig.assert_exact(), 2);
+    }
 }
 
 /// After later DDL the online catalog shows a LOB's fragments with no text.
