@@ -159,7 +159,7 @@ fn read(
     let is_whole = statements.scan(spill, |header, sql, _| {
         let (table, piece) = (TableRef(header.table), Piece { code: header.code, origin: header.origin, sql });
         let is_over = |(shape, _): &mut (Arc<Shape>, Origin)| {
-            !header.continues() && !(shape.has_large && shape.id == table && assembler.absorbs(&piece, shape))
+            !(header.continues() || shape.has_large && shape.id == table && assembler.absorbs(&piece, shape))
         };
         if let Some(statement) = in_hand.take_if(is_over)
             && !finish(assembler, tables, statement)?

@@ -145,6 +145,24 @@ fn an_oversize_record_stops_with_table_rowid_and_remedy_until_the_limit_is_raise
 }
 
 #[test]
+fn a_value_above_32_mib_is_oversize_whatever_the_topic_takes() {
+    let started = |settings| {
+        let rig = Rig::new(Options::default(), settings);
+        rig.kafka.set_topic("redotap.APP.T", 1, &[("max.message.bytes", "100000000")]);
+        let rig = rig.with("CREATE TABLE t (id NUMBER(9) PRIMARY KEY, body BLOB)");
+        rig.sql("INSERT INTO t VALUES (1, EMPTY_BLOB())");
+        let block = "DECLARE l BLOB; BEGIN SELECT body INTO l FROM t WHERE id = 1 FOR UPDATE;
+            DBMS_LOB.WRITE(l, 1, 33554433, HEXTORAW('01')); END;";
+        rig.app.execute(block, &[]).unwrap();
+        rig
+    };
+    assert_stops(&mut started(""), "COMMIT", &["APP.T", "longer than 32 MiB"]);
+    let mut rig = started("capture.oversize = 'omit'");
+    rig.sql("COMMIT");
+    assert_eq!(rig.lines(), ["c T ID=1"]);
+}
+
+#[test]
 fn by_setting_an_oversize_column_is_listed_as_unavailable() {
     let mut rig = with_small_topic("capture.oversize = 'omit'");
     rig.sql(TOO_LARGE);

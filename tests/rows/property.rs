@@ -13,7 +13,7 @@ fn run(dictionary: &str, logging: Logging, seed: u64) {
     let quirks = Quirks { partial_xids: 0.2, phantom_rollbacks: 0.2, ..Quirks::default() };
     let options = Options { seed, logging, charset, quirks, ..Options::default() };
     // With repair on, the load of a renamed table stands in for its first changes.
-    let repairs = seed % 3 == 0;
+    let repairs = seed.is_multiple_of(3);
     let mut rig = Rig::new(options, &format!("oracle.dictionary = '{dictionary}'\ncapture.repair = {repairs}"));
     // Few keys make statements meet the same rows.
     let keys = random.u64(4..40);
@@ -21,7 +21,7 @@ fn run(dictionary: &str, logging: Logging, seed: u64) {
     rig.start();
 
     // A connector that keeps up can read back whatever the redo lacks.
-    let keeps_up = seed % 2 == 0;
+    let keeps_up = seed.is_multiple_of(2);
     for _ in 0..STEPS {
         let commits = rig.db.history_len();
         workload.step();
