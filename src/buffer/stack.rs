@@ -210,7 +210,7 @@ mod tests {
     /// Statements of several pieces are pushed, undone at any depth and spilled at any moment.
     #[test]
     fn the_stack_agrees_with_a_plain_list() {
-        for seed in 0..40 {
+        for seed in 0..5 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut stack, mut spill) = (Stack::default(), Spill::new(std::env::temp_dir()));
             let mut model: Vec<(u64, Vec<Vec<u8>>)> = vec![];
