@@ -71,7 +71,7 @@ pub fn check(site: &Site, database_level: Level, tables: &[&Table], findings: &m
     let mut read_back = vec![];
     for table in tables {
         check_support(table, findings);
-        let settings = site.config.table(&table.name).cloned().unwrap_or_default();
+        let settings = site.config.publishing(&table.name);
         let mut catalog = Catalog::default();
         let shape = Shape::configured(
             catalog.expect(&table.name),

@@ -15,7 +15,10 @@ use super::{Destination, Settings, output_failed};
 use crate::config::Config;
 use crate::envelope;
 use crate::error::{Result, Stage};
-use crate::kafka::{Checkpoint, Consumer, HistoryRecord, InternalTopics, KafkaSink, Received, Seek, Sink, Stored};
+use crate::kafka::{
+    Checkpoint, Consumer, HistoryRecord, InternalTopics, KafkaSink, PARTIAL, Received, Seek, Sink, Stored,
+};
+use crate::model::TableName;
 use crate::registry::{BuiltIn, Registry};
 
 const NEW_TOPIC_INTERVAL: Duration = Duration::from_secs(2);
@@ -45,23 +48,23 @@ impl Tail {
         config.require_kafka()?;
         let (mut consumer, from) =
             (Consumer::new(&config.kafka)?, self.last.map_or(Seek::FIRST, |last| Seek::Last(last.into())));
-        let mut topics = self.choose(&config, consumer.topics()?);
         let (mut decoder, mut out) = (Decoder::new(&config, Arc::default())?, BufWriter::new(io::stdout()));
-        let mut print = |received: Received, out: &mut BufWriter<_>| {
+        let mut topics = self.choose(&mut decoder, consumer.topics()?)?;
+        let print = |received: Received, decoder: &mut Decoder, out: &mut BufWriter<_>| {
             serde_json::to_writer(&mut *out, &decoder.record(&received)?)
                 .map_err(io::Error::from)
                 .and_then(|()| writeln!(out))
                 .map_err(output_failed)
         };
         if !self.follow {
-            self.require_found(&config, &topics)?;
+            self.require_found(&decoder, &topics)?;
             let mut script = self.sql.script(&config).map(|script| FromTopics::new(script, &config)).transpose()?;
             for (topic, partition) in partitions(&topics) {
                 let (first, end) = consumer.bounds(topic, partition)?;
                 consumer.read(topic, partition, from.within(first, end)..end, &mut |received| {
                     match &mut script {
                         Some(script) => script.add(&received),
-                        None => print(received, &mut out),
+                        None => print(received, &mut decoder, &mut out),
                     }
                     .map(|()| true)
                 })?;
@@ -74,34 +77,31 @@ impl Tail {
         loop {
             let started = Instant::now();
             while started.elapsed() < NEW_TOPIC_INTERVAL {
-                if !consumer.next(Duration::from_millis(50), &mut |received| print(received, &mut out))? {
+                if !consumer.next(Duration::from_millis(50), &mut |received| print(received, &mut decoder, &mut out))? {
                     out.flush().map_err(output_failed)?;
                 }
             }
             out.flush().map_err(output_failed)?;
-            let mut new = self.choose(&config, scout.topics().unwrap_or_default());
+            let mut new = scout.topics().and_then(|all| self.choose(&mut decoder, all)).unwrap_or_default();
             new.retain(|(topic, _)| topics.iter().all(|(known, _)| known != topic));
             partitions(&new).try_for_each(|(topic, partition)| consumer.follow(topic, partition, Seek::FIRST))?;
             topics.extend(new);
         }
     }
 
-    fn choose(&self, config: &Config, mut topics: Vec<(String, i32)>) -> Vec<(String, i32)> {
-        let (prefix, internal) = (format!("{}.", config.kafka.topic_prefix), InternalTopics::of(&config.kafka));
-        let is_configured = |topic: &String| config.tables.values().any(|table| table.topic.as_ref() == Some(topic));
+    fn choose(&self, decoder: &mut Decoder, mut topics: Vec<(String, i32)>) -> Result<Vec<(String, i32)>> {
+        decoder.read_history()?;
         topics.retain(|(topic, _)| match &self.topics[..] {
-            [] => {
-                topic.starts_with(&prefix) && ![&internal.offsets, &internal.history].contains(&topic)
-                    || is_configured(topic)
-            }
-            names => names.iter().any(|name| names_topic(name, topic, config)),
+            [] => decoder.tables.contains_key(topic),
+            names => names.iter().any(|name| decoder.is_named(topic, name)),
         });
         topics.sort();
-        topics
+        Ok(topics)
     }
 
-    fn require_found(&self, config: &Config, topics: &[(String, i32)]) -> Result<()> {
-        let missing = self.topics.iter().find(|name| !topics.iter().any(|(topic, _)| names_topic(name, topic, config)));
+    fn require_found(&self, decoder: &Decoder, topics: &[(String, i32)]) -> Result<()> {
+        let config = &decoder.config;
+        let missing = self.topics.iter().find(|name| !topics.iter().any(|(topic, _)| decoder.is_named(topic, name)));
         match missing {
             Some(name) => {
                 Err(Stage::Config.stop(format!("there is no topic {name} or {}.{name}", config.kafka.topic_prefix)))
@@ -118,15 +118,15 @@ fn partitions(topics: &[(String, i32)]) -> impl Iterator<Item = (&str, i32)> {
     topics.iter().flat_map(|(topic, count)| (0..*count).map(move |partition| (&**topic, partition)))
 }
 
-fn names_topic(name: &str, topic: &str, config: &Config) -> bool {
-    name == topic || envelope::topic_name(&[&config.kafka.topic_prefix, name]).eq_ignore_ascii_case(topic)
-}
-
 /// Decodes records by their schema ids, from the registry or else from the schema history.
 pub struct Decoder {
     config: Config,
     registry: Registry,
     schemas: HashMap<i32, Schema>,
+    /// By topic, but for those of partial changes.
+    tables: HashMap<String, TableName>,
+    /// Unlike a plain consumer, it waits for a commit that has reached the table's topic first.
+    sink: KafkaSink,
     /// How far the history has been read.
     history_offset: i64,
 }
@@ -143,6 +143,8 @@ impl Decoder {
             config: config.clone(),
             registry: Registry::new(&config.registry, built_in)?,
             schemas: HashMap::new(),
+            tables: HashMap::new(),
+            sink: KafkaSink::new(&config.kafka, &config.kafka.topic_prefix)?,
             history_offset: 0,
         })
     }
@@ -160,7 +162,7 @@ impl Decoder {
 
     fn message(&mut self, message: &[u8]) -> Result<Value> {
         let Some((id, avro)) = envelope::split_header(message) else {
-            return Ok(String::from_utf8_lossy(message).into());
+            return Ok(serde_json::from_slice(message).unwrap_or_else(|_| String::from_utf8_lossy(message).into()));
         };
         if !self.schemas.contains_key(&id)
             && matches!(self.registry, Registry::BuiltIn(_))
@@ -183,22 +185,33 @@ impl Decoder {
         envelope::decode(schema, avro)
     }
 
+    fn is_named(&self, topic: &str, name: &str) -> bool {
+        let is_table =
+            |table: &TableName| [table.to_string(), table.label()].iter().any(|it| it.eq_ignore_ascii_case(name));
+        name == topic
+            || self.tables.get(topic).is_some_and(is_table)
+            || envelope::topic_name(&[&self.config.kafka.topic_prefix, name]).eq_ignore_ascii_case(topic)
+    }
+
     fn read_history(&mut self) -> Result<()> {
-        let (kafka, from) = (&self.config.kafka, Seek::Offset(self.history_offset));
-        let history = InternalTopics::of(kafka).history;
-        if Consumer::new(kafka)?.topics()?.iter().all(|(topic, _)| *topic != history) {
+        let history = InternalTopics::of(&self.config.kafka).history;
+        // A mere reader need not have the right to describe the topic's settings.
+        if self.history_offset == 0
+            && Consumer::new(&self.config.kafka)?.topics()?.iter().all(|(topic, _)| *topic != history)
+        {
             return Ok(());
         }
-        // Unlike a plain consumer, it waits for a commit that has reached the table's topic first.
-        KafkaSink::new(kafka, &kafka.topic_prefix)?
-            .read(&history, 0, from, &mut |received| {
+        self.sink
+            .read(&history, 0, Seek::Offset(self.history_offset), &mut |received| {
                 self.history_offset = received.offset + 1;
-                let binding = received.value.map(HistoryRecord::decode).transpose()?.and_then(|record| record.binding);
-                binding
-                    .iter()
-                    .flat_map(|binding| binding.schemas())
-                    .try_for_each(|(subject, schema)| self.registry.remember(&subject, schema))
-                    .map(|()| true)
+                if let Some(binding) =
+                    received.value.map(HistoryRecord::decode).transpose()?.and_then(|record| record.binding)
+                {
+                    binding.schemas().try_for_each(|(subject, schema)| self.registry.remember(&subject, schema))?;
+                    self.tables
+                        .extend(Some((binding.topic, binding.table)).filter(|(topic, _)| !topic.ends_with(PARTIAL)));
+                }
+                Ok(true)
             })
             .map(drop)
     }

@@ -85,7 +85,5 @@ fn report(verdict: &Verdict) -> Result<()> {
     if *foreign_records > 0 {
         print(format!("  {foreign_records} records that redotap did not write"))?;
     }
-    verdict
-        .unchecked_because
-        .map_or(Ok(()), |cause| print(format!("  {unchecked} not in the topic, as expected: {cause}")))
+    verdict.unchecked_because.map_or(Ok(()), |cause| print(format!("  {unchecked} not compared: {cause}")))
 }

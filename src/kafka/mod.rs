@@ -15,10 +15,11 @@ pub mod standby;
 mod state;
 
 pub use bindings::Bindings;
+pub use bindings::PARTIAL;
 pub use consumer::Consumer;
 pub use mirror::{Mirror, Outcome};
 pub use producer::KafkaSink;
 pub use publisher::Publisher;
-pub use records::{Binding, Checkpoint, HistoryRecord, Inherited, PartTally, Stored};
+pub use records::{Binding, Checkpoint, HistoryRecord, Inherited, InheritedChange, InheritedPart, PartTally, Stored};
 pub use sink::{Discard, Message, Received, Seek, Sink, TopicFacts, TopicSpec, Visitor};
 pub use state::{InternalTopics, State};

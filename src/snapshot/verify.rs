@@ -42,7 +42,7 @@ pub struct Verdict {
     pub missing: Keys,
     pub extra: Keys,
     pub different: Keys,
-    /// Rows that the topic lacks and is not expected to hold, and why not.
+    /// Keys on which the topic is not expected to match, and why not.
     pub unchecked: u64,
     pub unchecked_because: Option<&'static str>,
     /// Records that redotap cannot have written, and that no repair can remove.
@@ -184,10 +184,7 @@ impl Verifier {
         if !mirror.read(&mut *self.sink, bindings, is_later, RECORDS_PER_STEP)? {
             return Ok(false);
         }
-        let excuse = match mirror.is_cut {
-            true => Some("retention has removed the start of the topic"),
-            false => (!self.config.loads_rows()).then_some("the rows that existed at the start were not loaded"),
-        };
+        let excuses = mirror.excuses();
         (verdict.scn, verdict.foreign_records) = (scn, mirror.foreign_records);
         let (shape, moment) = (walk.shape.clone(), Origin { scn, time_ms: *time_ms, ..Origin::default() });
         walk.step(&mut self.scanner, &moment, &self.config, |found| {
@@ -198,8 +195,8 @@ impl Verifier {
                     return Ok(());
                 }
                 Found::Key(Outcome::Equal, ..) => return Ok(()),
-                Found::Key(Outcome::Missing, ..) if excuse.is_some() => {
-                    (verdict.unchecked, verdict.unchecked_because) = (verdict.unchecked + 1, excuse);
+                Found::Key(outcome, ..) if let Some(&(_, excuse)) = excuses.iter().find(|it| it.0 == outcome) => {
+                    (verdict.unchecked, verdict.unchecked_because) = (verdict.unchecked + 1, Some(excuse));
                     return Ok(());
                 }
                 Found::Key(Outcome::Missing, row, _) => (&mut verdict.missing, row),

@@ -52,7 +52,7 @@ impl Walk {
     ) -> Result<bool> {
         let Self { shape, mirror, last, row_bytes } = self;
         let (columns, has_ranges) = (shape.readable(), shape.has_key_ranges());
-        let identity = (mirror.is_some() && !has_ranges).then(|| shape.identity());
+        let identity = mirror.as_ref().filter(|_| !has_ranges).map(|mirror| mirror.identity.clone());
         let mut unsorted = Queue::new(&config.buffer.spill_dir, config.sort_bytes());
         let mut compare = |row: Image, row_id, visit: &mut dyn FnMut(Found) -> Result<()>| {
             let extra = |key: Image| visit(Found::Key(Outcome::Extra, key, RowId::PLACEHOLDER));

@@ -10,7 +10,7 @@ use super::scan::Scanner;
 use super::walk::{Found, RECORDS_PER_STEP, Walk};
 use crate::config::Config;
 use crate::error::{Error, Result, Stage};
-use crate::kafka::{Outcome, Publisher};
+use crate::kafka::{Mirror, Outcome, Publisher};
 use crate::model::{Change, Event, Op, Origin, RowId, TableName, Task, TaskKind};
 use crate::monitor::Monitor;
 use crate::oracle::{Lookup, is_past_undo};
@@ -159,8 +159,7 @@ impl Worker {
             return Ok(false);
         }
 
-        let lacks_rows = !self.config.loads_rows() || walk.mirror.as_ref().is_some_and(|mirror| mirror.is_cut);
-        let spares_missing = task.kind == TaskKind::Correct && lacks_rows && !shape.key.is_empty();
+        let spared = walk.mirror.as_ref().filter(|_| task.kind == TaskKind::Correct).map_or(vec![], Mirror::excuses);
         // Rows without a key can be replaced only all together.
         let mut truncation = Some(Event::about(Op::Truncate, moment, None))
             .filter(|_| task.kind != TaskKind::Load && shape.key.is_empty());
@@ -171,7 +170,7 @@ impl Worker {
                 truncation.take().map_or(Ok(()), |truncation| publisher.row(route, &truncation))?;
                 let op = match outcome {
                     Outcome::Equal if task.kind != TaskKind::Reload => return Ok(()),
-                    Outcome::Missing if spares_missing => return Ok(()),
+                    _ if spared.iter().any(|it| it.0 == outcome) => return Ok(()),
                     Outcome::Extra => Op::Delete,
                     _ => Op::Read,
                 };
