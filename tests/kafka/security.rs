@@ -176,24 +176,22 @@ impl Secured {
 
     fn idle_clients_outlive_the_token_in_a_file(&self) {
         let (path, topic) = (self.file("token"), "tokens");
-        let rotate = || {
-            fs::write(self.file("next-token"), token("admin", TOKEN_LIFETIME)).unwrap();
-            fs::rename(self.file("next-token"), &path).unwrap();
-        };
+        let (current, next) = (path.clone(), self.file("next-token"));
+        let rotate =
+            move || fs::write(&next, token("admin", TOKEN_LIFETIME)).and_then(|()| fs::rename(&next, &current));
         let settings = format!(
             "[kafka]\nbootstrap = '127.0.0.1:{}'\n[kafka.properties]\nsecurity.protocol = 'SASL_SSL'\nssl.ca.location = '{}'
              sasl.mechanism = 'OAUTHBEARER'\nsasl.oauthbearer.token.file = '{path}'",
             self.port + Listener::Sasl as u16,
             self.file("ca.pem"),
         );
-        rotate();
+        rotate().unwrap();
+        let (_keeps_rotating, stop) = redotap::shutdown::Shutdown::new();
+        std::thread::spawn(move || while !stop.interrupts(Duration::from_secs(1)) && rotate().is_ok() {});
         let mut sink = KafkaSink::new(&redotap_rig::config(&settings).unwrap().kafka, topic).unwrap();
         sink.fence().unwrap();
-        for (round, idle_seconds) in [(1, 0), (2, 2 * TOKEN_LIFETIME.as_secs())] {
-            for _ in 0..idle_seconds {
-                sleep(Duration::from_secs(1));
-                rotate();
-            }
+        for (round, idle) in [(1, Duration::ZERO), (2, 2 * TOKEN_LIFETIME)] {
+            sleep(idle);
             sink.ensure(&TopicSpec { name: topic.into(), partitions: 1, config: Default::default() }).unwrap();
             sink.send(&Message { topic, partition: 0, key: None, value: Some(b"a"), header: None }).unwrap();
             sink.commit().unwrap();

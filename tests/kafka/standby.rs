@@ -104,6 +104,6 @@ fn a_fault_that_stops_the_writer_stops_the_standby_once() {
     }
     for instance in instances {
         assert_eq!(turns(&instance), 1);
-        instance.terminate().assert_fails(1, "stopped");
+        instance.terminate().assert_fails(1, "DBID");
     }
 }
