@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::envelope::{self, Layout, Tally};
 use crate::error::{Result, Stage};
-use crate::model::{Commit, Position, Scn, TableName, Task, Xid};
+use crate::model::{Address, Commit, Event, Position, RowId, Scn, TableName, Task, Xid};
 use crate::registry::Registered;
 use crate::schema::SchemaChange;
 
@@ -27,6 +27,7 @@ pub struct Checkpoint {
     pub registry: String,
     pub tasks: Vec<Task>,
     pub inherited: Vec<Inherited>,
+    pub inherited_part: Option<InheritedPart>,
     pub tallies: Vec<PartTally>,
 }
 
@@ -36,6 +37,22 @@ pub struct Inherited {
     pub thread: u16,
     pub scn: Scn,
     pub xids: Vec<Xid>,
+}
+
+/// What Debezium had delivered of a further transaction: its changes before this address, and those listed at it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct InheritedPart {
+    pub xid: Xid,
+    pub thread: u16,
+    pub address: Address,
+    pub changes: Vec<InheritedChange>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct InheritedChange {
+    pub op: String,
+    pub ssn: i64,
+    pub row_id: String,
 }
 
 /// The counts of a transaction that has been delivered in part.
@@ -49,6 +66,18 @@ impl Inherited {
     pub fn covers(&self, commit: &Commit) -> bool {
         let scn = commit.origin.scn;
         commit.origin.thread == self.thread && (scn < self.scn || scn == self.scn && self.xids.contains(&commit.xid))
+    }
+}
+
+impl InheritedPart {
+    pub fn covers(&self, xid: Xid, Event { op, origin, .. }: &Event) -> bool {
+        let is_listed = |change: &InheritedChange| {
+            (&*change.op, change.ssn) == (op.code(), origin.ssn.into())
+                && RowId::parse(change.row_id.as_bytes()).may_be(&origin.row_id)
+        };
+        (xid, origin.thread) == (self.xid, self.thread)
+            && origin.address != Address::ZERO
+            && (origin.address < self.address || origin.address == self.address && self.changes.iter().any(is_listed))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Taking over from Debezium's Oracle connector, and handing back to it.
 
+mod last_transaction;
 mod offset;
 mod patterns;
 mod properties;

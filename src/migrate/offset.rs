@@ -1,8 +1,7 @@
 //! Debezium's stored offset, in and out.
 //!
 //! Its `scn` is where mining restarts, exclusive. Its `commit_scn` says for each redo thread which commits were
-//! delivered. `txId` and `txSeq` tell how far a later one got, but have been known to overshoot, so they are
-//! ignored and that transaction is published whole.
+//! delivered. `txId` and `txSeq` name the last record that it wrote.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,7 +11,7 @@ use serde_json::{Value, json};
 use crate::config::read_text;
 use crate::error::{Error, Result, Stage};
 use crate::kafka::{Checkpoint, Inherited};
-use crate::model::{Scn, TaskKind};
+use crate::model::{Scn, TaskKind, Xid};
 
 /// Where Debezium stopped.
 #[derive(Debug, PartialEq)]
@@ -22,6 +21,7 @@ pub struct Handover {
     /// Every commit up to it has been dealt with.
     pub start_scn: Scn,
     pub commits: Vec<Inherited>,
+    pub last_record: Option<(Xid, u64)>,
 }
 
 impl Handover {
@@ -56,7 +56,8 @@ impl Handover {
         // Those transactions matter only until Debezium's own mining has passed the snapshot.
         let restart_scn = pending.into_iter().filter(|_| scn <= snapshot_scn).fold(scn.next(), Scn::min);
         let passed = commits.iter().map(|thread| thread.scn.previous()).min().unwrap_or(scn);
-        Ok(Self { restart_scn, start_scn: passed.max(scn).max(snapshot_scn), commits })
+        let last_record = text("txId").parse().ok().zip(text("txSeq").parse().ok());
+        Ok(Self { restart_scn, start_scn: passed.max(scn).max(snapshot_scn), commits, last_record })
     }
 }
 
@@ -158,7 +159,7 @@ mod tests {
     #[test]
     fn an_offset_that_was_just_taken_over_is_exported_as_it_was() {
         let offset = json!({"scn": "100", "commit_scn": "120:1:0a00000084030000,110:2:"});
-        let Handover { restart_scn, start_scn, commits } = Handover::of(&offset, "server").unwrap();
+        let Handover { restart_scn, start_scn, commits, .. } = Handover::of(&offset, "server").unwrap();
         let position = Position { restart_scn, delivered: Cursor::at(start_scn), ..Position::default() };
         let exported = export(&Checkpoint { position, inherited: commits, ..Checkpoint::default() }, "server").unwrap();
         assert_eq!(exported["offsets"][0]["offset"], offset);

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::Handover;
+use super::last_transaction::LastTransaction;
 use crate::capture::{Baseline, ensure_build};
 use crate::check;
 use crate::config::Config;
@@ -49,9 +50,16 @@ pub fn take_over(
 
     let mut state = State::take_over(&mut *sink, &topics)?;
     let registry = Registry::new(&config.registry, Arc::default())?;
+    let mut last =
+        handover.last_record.map(|(xid, most)| LastTransaction::new(xid, most, config.kafka.tombstones, &registry));
+    for table in &baseline.tables {
+        let topic = state.bindings.topic(&table.name, config, &position.database);
+        last.iter_mut().try_for_each(|last| last.search(&mut *sink, &topic))?;
+    }
+    let part = last.and_then(LastTransaction::delivered);
     let mut publisher = Publisher::new(sink, registry, &mut state, config, Arc::default(), Shutdown::never())?;
     publisher.resume(position.clone());
-    publisher.inherit(handover.commits);
+    publisher.inherit(handover.commits, part);
     let mut adopted = 0;
     for change in baseline.changes() {
         state.catalog.apply(&change);

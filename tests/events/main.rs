@@ -34,16 +34,25 @@ fn records(rig: &Rig, topic: &str) -> Vec<Raw> {
 /// Catches up, and gives the values of a topic in JSON, but for its tombstones.
 fn values(rig: &mut Rig, topic: &str) -> Vec<Value> {
     rig.catch_up();
+    values_so_far(rig, topic)
+}
+
+fn values_so_far(rig: &Rig, topic: &str) -> Vec<Value> {
     records(rig, topic).iter().filter_map(|record| serde_json::from_slice(record.value.as_ref()?).ok()).collect()
 }
 
-/// Such as `c1 d1`.
 fn steps(rig: &mut Rig) -> String {
+    rig.catch_up();
+    steps_so_far(rig)
+}
+
+/// Such as `c1 d1`.
+fn steps_so_far(rig: &Rig) -> String {
     let step = |event: &Value| {
         let row = if event["op"] == "d" { &event["before"] } else { &event["after"] };
         format!("{}{}", event["op"].as_str().unwrap(), row["ID"])
     };
-    Vec::from_iter(values(rig, TOPIC).iter().map(step)).join(" ")
+    Vec::from_iter(values_so_far(rig, TOPIC).iter().map(step)).join(" ")
 }
 
 /// Missing, extra, different and unchecked.

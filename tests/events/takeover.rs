@@ -7,7 +7,7 @@ use redotap::model::{Scn, TaskKind};
 use redotap_rig::{MemoryKafka, Raw, Rig};
 use serde_json::{Value, json};
 
-use crate::{TOPIC, assert_clean, counts, orders, records, request, rig, steps};
+use crate::{TOPIC, assert_clean, counts, orders, records, request, rig, steps, steps_so_far};
 
 const AVRO: &str = "kafka.tombstones = false\nkafka.partitions = 2\nevents.types = 'debezium'";
 const JSON: &str = "events.types = 'debezium'\nevents.format = 'json'";
@@ -27,12 +27,16 @@ fn without_position(record: &mut Raw) {
 
 /// Stops, and leaves a Kafka that holds just the table's records.
 fn leave_topic(rig: &mut Rig, disguise: impl Fn(&mut Raw)) {
+    leave_some(rig, disguise, |_| true);
+}
+
+fn leave_some(rig: &mut Rig, disguise: impl Fn(&mut Raw), is_kept: impl Fn(i64) -> bool) {
     rig.catch_up();
     rig.stop();
     let published = records(rig, TOPIC);
     rig.kafka = MemoryKafka::default();
     rig.kafka.set_topic(TOPIC, rig.config.kafka.partitions.get().into(), &[]);
-    for mut record in published {
+    for mut record in published.into_iter().filter(|record| is_kept(record.offset)) {
         disguise(&mut record);
         rig.kafka.forge(record);
     }
@@ -44,7 +48,7 @@ fn take_over(rig: &Rig, handover: Handover) -> Result<()> {
 
 fn at_present(rig: &Rig) -> Handover {
     let scn = Scn(rig.db.current_scn());
-    Handover { restart_scn: scn.next(), start_scn: scn, commits: vec![] }
+    Handover { restart_scn: scn.next(), start_scn: scn, commits: vec![], last_record: None }
 }
 
 fn taken_over(settings: &str, statements: &str, disguise: impl Fn(&mut Raw)) -> Rig {
@@ -121,13 +125,40 @@ fn just_the_commits_that_the_offset_lists_are_left_out_across_restarts() {
         let (scn, xids) = (Scn(last.commit_scn), Vec::from_iter(is_listed.then(|| last.xid.parse().unwrap())));
         // As on a RAC where another thread has been idle.
         let start_scn = restart_scn.previous();
-        take_over(&rig, Handover { restart_scn, start_scn, commits: vec![Inherited { thread: 1, scn, xids }] })
-            .unwrap();
+        let commits = vec![Inherited { thread: 1, scn, xids }];
+        take_over(&rig, Handover { restart_scn, start_scn, commits, last_record: None }).unwrap();
         rig.start();
         rig.catch_up();
         rig.restart();
         Rig::run_in(&open, "COMMIT");
         assert_eq!(steps(&mut rig), if is_listed { "r1 c4" } else { "r1 c3 c4" });
+    }
+}
+
+#[test]
+fn the_last_transaction_goes_on_where_the_topic_shows_that_it_got() {
+    let inserts = String::from_iter((2..=100).map(|id| format!("INSERT INTO orders VALUES ({id}, 'n');")));
+    // Which of its records the topic lacks, the offset's count, and what must be published.
+    for (lacking, most, expected) in [
+        (0..0, 102, ""),
+        (0..0, 98, "c100 u2 d3 c4"),
+        (99..103, 102, "u2 d3 c4"),
+        (101..103, 102, "d3 c4"),
+        (97..98, 102, "c99 c100 u2 d3 c4"),
+    ] {
+        let mut rig = rig(JSON).with(&orders(1));
+        rig.catch_up();
+        let before = at_present(&rig);
+        rig.sql(&format!("{} UPDATE orders SET note = 'u' WHERE id = 2", inserts.replace("(4,", "(104,")));
+        rig.sql("DELETE FROM orders WHERE id = 3; INSERT INTO orders VALUES (4, 'n'); COMMIT");
+        rig.catch_up();
+        let last_record = Some((rig.db.history().pop().unwrap().xid.parse().unwrap(), most));
+        leave_some(&mut rig, without_position, |at| !lacking.contains(&(at - 1)));
+        let left = steps_so_far(&rig).len();
+        take_over(&rig, Handover { last_record, ..before }).unwrap();
+        rig.start();
+        rig.catch_up();
+        assert_eq!(steps(&mut rig)[left..].trim(), expected, "without {lacking:?}, at {most}");
     }
 }
 

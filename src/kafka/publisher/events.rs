@@ -48,6 +48,7 @@ impl Output for Publisher {
         let route = self.route(shape, false)?;
         match event {
             _ if self.is_skipped || self.router.config.events.skips(event.op) => {}
+            _ if self.checkpoint.inherited_part.as_ref().is_some_and(|part| part.covers(self.current.xid, event)) => {}
             _ if self.awaits_load(route, event) => {}
             Event { op: Op::Truncate, .. } => self.truncate(route, event)?,
             Event { is_partial: true, .. } => {
@@ -67,6 +68,7 @@ impl Output for Publisher {
         self.send_whole()?;
         if let Some(commit) = commit.filter(|_| self.resumed.is_some()) {
             self.store_tallies();
+            self.checkpoint.inherited_part.take_if(|part| part.xid == commit.xid);
             self.checkpoint.position.record(commit, None);
             self.checkpoint.time_ms = self.checkpoint.time_ms.max(commit.origin.time_ms);
         }

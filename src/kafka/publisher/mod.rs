@@ -19,7 +19,7 @@ use foldhash::HashMap;
 use self::markers::Markers;
 use super::routes::{Route, Router};
 use super::staging::{Staged, Staging, Target};
-use super::{Checkpoint, HistoryRecord, Inherited, InternalTopics, Message, Sink, State, Stored};
+use super::{Checkpoint, HistoryRecord, Inherited, InheritedPart, InternalTopics, Message, Sink, State, Stored};
 use crate::config::{Config, Types};
 use crate::envelope::{self, Context};
 use crate::error::{Error, Reaction, Result, Stage};
@@ -128,7 +128,7 @@ impl Publisher {
     pub fn resume(&mut self, position: Position) {
         // A position that begins anew owes nothing to the one before.
         if position.start_scn != self.checkpoint.position.start_scn {
-            self.checkpoint.inherited.clear();
+            self.inherit(vec![], None);
         }
         self.checkpoint.tallies.retain(|part| position.beyond.iter().any(|commit| commit.xid == part.xid));
         self.router.database = position.database.clone();
@@ -136,9 +136,9 @@ impl Publisher {
         self.resumed = Some(position);
     }
 
-    /// Leaves out the commits that Debezium has delivered.
-    pub fn inherit(&mut self, commits: Vec<Inherited>) {
-        self.checkpoint.inherited = commits;
+    /// Leaves out what Debezium has delivered.
+    pub fn inherit(&mut self, commits: Vec<Inherited>, part: Option<InheritedPart>) {
+        (self.checkpoint.inherited, self.checkpoint.inherited_part) = (commits, part);
     }
 
     /// Goes on with the table's topic, and says whether there is one.
