@@ -111,7 +111,7 @@ impl Selection {
     /// Whether some table of this owner could be captured.
     pub fn captures_from(&self, owner: &str) -> bool {
         let owned = |pattern: &Pattern| pattern.owner.matches(&owner.to_uppercase());
-        let whole_schema = |pattern: &&Pattern| pattern.table.to_string() == "*";
+        let whole_schema = |pattern: &&Pattern| pattern.table.pattern_chars() == ['*'];
         self.include.iter().any(owned) && !self.exclude.iter().chain(&*NEVER_CAPTURED).filter(whole_schema).any(owned)
     }
 }

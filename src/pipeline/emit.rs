@@ -12,6 +12,7 @@ use super::doubts::Doubts;
 use super::identities::{Identities, Survey};
 use super::key_order::{self, KeyOrder, Plan};
 use super::tables::Tables;
+use super::visitors::Visitors;
 use crate::buffer::{Spill, Stack};
 use crate::error::{Error, Reaction, Result, Stage};
 use crate::model::{Change, Commit, Event, Op, Origin};
@@ -77,10 +78,14 @@ impl<'a, O: Output> Emitter<'a, O> {
             survey.settle(self.tables)?;
         }
         let (mut identities, mut plan) = (Identities::new(&survey, self.spill.dir()), Plan::new(self.spill.dir()));
-        read(self.commit, self.statements, self.tables, self.spill, self.workspace, |_, shape, change| {
+        let mut visitors = Visitors::new(self.past(), self.spill.dir());
+        read(self.commit, self.statements, self.tables, self.spill, self.workspace, |tables, shape, change| {
             identities.assign(shape, change)?;
-            plan.note(shape, change).map(|()| true)
+            plan.note(shape, change)?
+                .map_or(Ok(()), |statement| visitors.note(statement, shape, change, tables))
+                .map(|()| true)
         })?;
+        plan.occupied = visitors.finish(self.tables)?;
         Ok((survey, plan))
     }
 

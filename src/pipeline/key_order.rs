@@ -42,25 +42,30 @@ pub struct Plan {
     takers: Scratch,
     /// By statement: the later one that its new key must wait for.
     waits: Scratch,
+    /// As `Visitors` gives it.
+    pub occupied: Scratch,
     statements: u64,
 }
 
 impl Plan {
     pub fn new(dir: &Path) -> Self {
-        Self { takers: Scratch::new(dir), waits: Scratch::new(dir), statements: 0 }
+        Self { takers: Scratch::new(dir), waits: Scratch::new(dir), occupied: Scratch::new(dir), statements: 0 }
     }
 
-    pub fn note(&mut self, shape: &Shape, change: &Change) -> Result<()> {
+    /// Returns the statement's number if its row gives up a deferrable key that it took in this transaction.
+    pub fn note(&mut self, shape: &Shape, change: &Change) -> Result<Option<u64>> {
         self.statements += 1;
         if shape.key.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
+        let mut departure = None;
         let (moves, row_id) = (changes_key(shape, change), change.origin.row_id);
         if moves || change.op == Op::Delete {
             let key = identity(shape, change.old());
             let mut takers: Vec<(RowId, u64)> = self.takers.take(&key)?.unwrap_or_default();
             if let Some(own) = takers.iter().position(|(taker, _)| taker.may_be(&row_id)) {
                 takers.remove(own);
+                departure = Some(self.statements).filter(|_| shape.key_is_deferrable);
             }
             takers.iter().try_for_each(|(_, statement)| self.waits.put(&statement.to_be_bytes(), &self.statements))?;
             if !takers.is_empty() {
@@ -73,7 +78,13 @@ impl Plan {
             takers.push((row_id, self.statements));
             self.takers.put(&key, &takers)?;
         }
-        Ok(())
+        Ok(departure)
+    }
+
+    /// Whether the key that this statement gives up ends with a row that the transaction did not put there.
+    fn has_bystander(&self, statement: u64, shape: &Shape, change: &Change) -> Result<bool> {
+        Ok(self.occupied.get::<bool>(&statement.to_be_bytes())?.is_some()
+            && self.takers.get::<Vec<(RowId, u64)>>(&identity(shape, change.old()))?.is_none())
     }
 }
 
@@ -101,7 +112,10 @@ impl<'a> KeyOrder<'a> {
         let holder = |change: &Change| [identity(shape, change.new_row()), change.origin.row_id.0.to_vec()].concat();
         let moves = changes_key(shape, change);
         if moves || change.op == Op::Delete {
-            give(change, Op::Delete)?;
+            match self.plan.has_bystander(statement, shape, change)? {
+                true => give(&Change { is_partial: true, ..change.clone() }, Op::Delete)?,
+                false => give(change, Op::Delete)?,
+            }
             for (op, mut waiter) in self.held.take::<Vec<(Op, Change)>>(&statement.to_be_bytes())?.unwrap_or_default() {
                 self.waiting.take::<u64>(&holder(&waiter))?;
                 // A column may have been added while the transaction was open.

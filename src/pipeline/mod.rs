@@ -8,6 +8,7 @@ mod key_order;
 mod resolve;
 mod settle;
 mod tables;
+mod visitors;
 
 use std::sync::Arc;
 

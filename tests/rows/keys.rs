@@ -94,6 +94,16 @@ fn a_deferred_key_is_taken_statements_before_it_is_given_up() {
 }
 
 #[test]
+fn a_row_that_visits_a_deferred_key_does_not_erase_its_holder() {
+    let mut rig = Rig::started("CREATE TABLE t (id NUMBER(9) PRIMARY KEY INITIALLY DEFERRED, a VARCHAR2(9))");
+    rig.sql("INSERT INTO t VALUES (1, 'stays'); COMMIT");
+    rig.sql("INSERT INTO t VALUES (1, 'visits'); UPDATE t SET id = 2 WHERE a = 'visits'; UPDATE t SET id = 3 WHERE id = 2; COMMIT");
+    let visit = ["c T A=visits ID=1", "c T A=visits ID=2", "d T A=visits ID=2", "c T A=visits ID=3"];
+    assert_eq!(rig.lines(), [&["c T A=stays ID=1"], &visit[..], &["r T A=stays ID=1"]].concat());
+    assert_eq!(Vec::from_iter(rig.published().partial.iter().map(|event| event.line())), ["d T A=visits ID=1"]);
+}
+
+#[test]
 fn the_halves_of_a_key_change_name_each_other() {
     let mut rig = Rig::started(&format!("{T}; INSERT INTO t VALUES (1, 'x'); COMMIT"));
     rig.sql("UPDATE t SET id = 2; COMMIT");
