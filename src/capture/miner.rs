@@ -36,8 +36,8 @@ use crate::oracle::{Clock, Connect, Database, Record, is_unreadable_log};
 use crate::redo::Batch;
 use crate::shutdown::{self, Shutdown};
 
-/// Batches between the stages, of about 256 KiB each.
-const QUEUE_LENGTH: usize = 8;
+/// Batches between the stages, of about 1 MiB each.
+const QUEUE_LENGTH: usize = 3;
 /// Rows of one SCN are held back together, up to this much.
 const MAX_HELD_BYTES: usize = 8 << 20;
 /// An idle database is asked less and less often, down to this many times the poll interval.

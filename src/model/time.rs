@@ -21,6 +21,7 @@ const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
 impl Moment {
     /// Reads `[-]YYYY-MM-DD HH:MI:SS[.fraction]`, or the same with a `T`, and returns what follows.
+    #[inline]
     pub fn parse(text: &[u8]) -> Option<(Self, &[u8])> {
         let (sign, text) = match text {
             [b'-', rest @ ..] => (-1, rest),
@@ -45,6 +46,7 @@ impl Moment {
         moment.is_plausible().then_some((moment, rest))
     }
 
+    #[inline]
     pub fn is_plausible(&self) -> bool {
         let date = self.year.abs() <= 9999 && (1..=12).contains(&self.month) && (1..=31).contains(&self.day);
         date && self.hour < 24 && self.minute < 60 && self.second < 60 && self.nanosecond < 1_000_000_000
@@ -67,6 +69,7 @@ impl Moment {
     }
 
     /// The same fields in the ISO calendar, if it has that day.
+    #[inline]
     pub fn civil(&self) -> Option<DateTime> {
         let year = self.year + i16::from(self.year < 0);
         let [month, day, hour, minute, second] =
@@ -75,6 +78,7 @@ impl Moment {
     }
 
     /// Microseconds since 1970, where that is exact.
+    #[inline]
     pub fn epoch_micros(&self) -> Option<i64> {
         let since = self.civil()?.duration_since(EPOCH);
         self.nanosecond.is_multiple_of(1000).then(|| since.as_secs() * 1_000_000 + i64::from(since.subsec_micros()))
@@ -138,6 +142,7 @@ pub fn two_digits(tens: u8, units: u8) -> Option<u8> {
 }
 
 /// Nanoseconds from an optional point and up to nine digits, and what follows them.
+#[inline]
 pub fn fraction(text: &[u8]) -> Option<(u32, &[u8])> {
     let Some(text) = text.strip_prefix(b".") else { return Some((0, text)) };
     let (digits, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());

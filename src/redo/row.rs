@@ -90,7 +90,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    const TARGET_BYTES: usize = 256 << 10;
+    /// Each batch that is mined from an online log costs two more queries.
+    const TARGET_BYTES: usize = 1 << 20;
 
     /// Adds a row, or a further piece of the last one. `is_continued` is its `CSF` flag.
     ///

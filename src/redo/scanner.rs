@@ -38,17 +38,24 @@ impl<'a> Scanner<'a> {
         Self { rest: sql, length: sql.len(), shape, is_numbered: false, expected: 0, loose_quotes: None }
     }
 
-    #[inline]
+    /// Inlined, the token is a constant and needs no call to compare.
+    #[inline(always)]
     pub fn eat(&mut self, token: &[u8]) -> bool {
         self.rest = self.rest.trim_ascii_start();
         self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, token: &[u8]) -> Result<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.unexpected(&format!("`{}`", token.escape_ascii()))) }
+        if self.eat(token) { Ok(()) } else { Err(self.lacks(token)) }
     }
 
+    #[cold]
+    fn lacks(&self, token: &[u8]) -> Error {
+        self.unexpected(&format!("`{}`", token.escape_ascii()))
+    }
+
+    #[cold]
     pub fn unexpected(&self, wanted: &str) -> Error {
         Stage::Redo
             .stop(format!("SQL_REDO cannot be read: expected {wanted} at byte {}", self.length - self.rest.len()))

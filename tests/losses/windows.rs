@@ -119,7 +119,7 @@ fn the_redo_of_a_closed_thread_is_not_left_out() {
 /// The rows are in a log that has been switched and not archived, so no later pass would come back to it.
 fn survives(fault: impl Fn(usize) -> Fault) {
     // The second strikes after several batches have been handed on.
-    for (orders, rows_read) in [(10, 4), (3000, 2500)] {
+    for (orders, rows_read) in [(10, 4), (10_000, 9000)] {
         let mut scene = Scene::plain();
         let pause = scene.pause();
         scene.db.hold_archiver(true);
