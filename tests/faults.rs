@@ -111,8 +111,7 @@ fn configure(rig: &mut Rig, goal: Goal, rng: &mut Rng) {
     config.kafka.transaction_size = bytesize::ByteSize::kib(rng.choice([2, 256 << 10]).unwrap());
     config.kafka.partitions = rng.u16(1..=3).try_into().unwrap();
     config.kafka.commit_interval = Duration::from_millis(rng.u64(1..10));
-    // A renamed table is loaded into its new topic, and changes in the meantime show only in its rows.
-    config.capture.repair = goal == Goal::Mirror;
+    config.capture.repair = goal == Goal::Mirror || rng.u8(..4) > 0;
     config.capture.snapshot = if goal == Goal::Mirror { Snapshot::Initial } else { Snapshot::Never };
 }
 

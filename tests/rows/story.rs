@@ -42,8 +42,7 @@ impl<'a> Story<'a> {
         Self { paces: &[Pace::Restarting, Pace::Behind, Pace::HoursBehind], ..self }
     }
 
-    /// While a table is loaded into a new topic, its rows stand in for its changes. So the events are
-    /// compared with repair off, and the topics with the tables with repair on.
+    /// The events are compared with repair off, and the topics with the tables with repair on.
     #[track_caller]
     pub fn tell_and_repair(self, script: &str, check: impl Fn(&mut Rig)) {
         for &pace in self.paces {

@@ -34,6 +34,17 @@ fn an_exchange_is_repaired_with_just_the_keys_that_differ() {
 }
 
 #[test]
+fn a_renamed_table_loses_no_change_and_gets_its_other_rows() {
+    let mut rig = rig("").with(&orders(2));
+    let lines = lines_after(&mut rig, |rig| {
+        rig.stop();
+        rig.sql("ALTER TABLE orders RENAME TO sales; UPDATE sales SET note = 'new' WHERE id = 2; COMMIT");
+        rig.start();
+    });
+    assert_eq!(lines, ["u SALES ID=2 NOTE=n2 -> ID=2 NOTE=new", "r SALES ID=1 NOTE=n1"]);
+}
+
+#[test]
 fn a_table_may_opt_out() {
     let mut rig = rig("capture.include = ['APP.SALES']\ntables.'APP.SALES'.repair = false").with(PARTITIONED);
     assert!(lines_after(&mut rig, |rig| rig.sql(EXCHANGE)).is_empty());

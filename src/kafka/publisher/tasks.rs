@@ -48,6 +48,10 @@ impl Publisher {
     pub(super) fn plan_after(&mut self, change: &SchemaChange) {
         let table = change.table.as_ref().map(|table| &table.name);
         let is_renamed = table.is_some_and(|table| *table != change.object);
+        // A load leaves changes out, so it is only for a table whose changes were not all published before either.
+        let is_new = is_renamed
+            && (!self.router.config.selection().captures(&change.object.owner, &change.object.name)
+                || self.tasks().iter().any(|task| task.kind == TaskKind::Load && task.table == change.object));
         let was_unfinished =
             (is_renamed || change.kind == ChangeKind::Drop) && self.remove_tasks(|task| task.table == change.object);
         let config = &self.router.config;
@@ -55,11 +59,7 @@ impl Publisher {
         let is_replaced =
             matches!(change.kind, ChangeKind::Create | ChangeKind::Redefine) && self.router.is_bound(table);
         if was_unfinished || config.repairs(table) && (change.unlogged_rows || is_replaced) {
-            if is_renamed || change.kind == ChangeKind::Restore {
-                self.plan_sync(table)
-            } else {
-                self.plan(table, TaskKind::Repair)
-            }
+            if is_new { self.plan_sync(table) } else { self.plan(table, TaskKind::Repair) }
         } else if change.unlogged_rows {
             warn!(%table, scn = %change.scn, "DDL changed rows without row redo, and repair is off; the topic does not show that");
         }

@@ -80,12 +80,14 @@ pub fn assert_tables(database: &Database, published: &Published, owner: &str) {
     }
 }
 
-/// From the SCN at which a table came under a name, to the first position stored without a load of it.
+/// From the SCN at which a table's capture began, to the first position stored without a load of it.
 fn loads(published: &Published) -> Vec<(&TableName, RangeInclusive<u64>)> {
+    let mut known = BTreeSet::new();
     let arrivals = published.changes.iter().filter_map(|change| {
         let name = &change.table.as_ref()?.name;
-        (matches!(change.kind, ChangeKind::Baseline | ChangeKind::Restore) || *name != change.object)
-            .then_some((name, change.scn))
+        let is_renamed_in = *name != change.object && !known.contains(&change.object);
+        known.insert(name);
+        (change.kind == ChangeKind::Baseline || is_renamed_in).then_some((name, change.scn))
     });
     let spans = arrivals.map(|(name, start)| {
         let mut later = published.checkpoints.iter().filter(|it| it.position.delivered.scn >= start);
