@@ -60,7 +60,7 @@ impl DebeziumType {
     /// What Debezium publishes a column as in these modes. Some columns it leaves out.
     pub fn choose(column: &ColumnType, modes: &Events) -> Option<FieldType> {
         Some(FieldType::Debezium(match (column, modes.times, modes.binary) {
-            (ColumnType::Long | ColumnType::LongRaw | ColumnType::Other(_), ..) => return None,
+            (ColumnType::Long | ColumnType::LongRaw | ColumnType::Boolean | ColumnType::Other(_), ..) => return None,
             (ColumnType::Number | ColumnType::Decimal { .. }, ..) => return Some(Self::number(column, modes.decimals)),
             (ColumnType::Date | ColumnType::Timestamp(_), Times::Connect, _) => ConnectMillis,
             (ColumnType::Date | ColumnType::Timestamp(_), Times::Isostring, _) => IsoTimestamp,

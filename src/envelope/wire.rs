@@ -18,8 +18,13 @@ pub struct Wire {
     opening: String,
 }
 
+/// An attribute of a key's Avro schema: the text of Connect's schema, where that was taken from the topic.
+const ADOPTED: &str = "adopted.json.schema";
+
 #[derive(Deserialize)]
 struct WithSchema<'a> {
+    #[serde(borrow)]
+    schema: &'a RawValue,
     #[serde(borrow)]
     payload: &'a RawValue,
 }
@@ -29,7 +34,13 @@ impl Wire {
     pub fn new(format: Format, schema: &str) -> Self {
         let node = Node::parse(schema).expect("a schema in Debezium's structure");
         let opening = match format {
-            Format::JsonWithSchema => format!("{{\"schema\":{},\"payload\":", Value::from(node.schema())),
+            Format::JsonWithSchema => {
+                let adopted = schema.parse::<Value>().ok().and_then(|avro| avro[ADOPTED].as_str().map(String::from));
+                format!(
+                    "{{\"schema\":{},\"payload\":",
+                    adopted.unwrap_or_else(|| Value::from(node.schema()).to_string())
+                )
+            }
             _ => String::new(),
         };
         Self { format, node, opening }
@@ -38,6 +49,21 @@ impl Wire {
     /// Whether the two Avro schemas give each value the same bytes and meaning.
     pub fn encodes_alike(schema: &str, other: &str) -> bool {
         Node::parse(schema).zip(Node::parse(other)).is_some_and(|(one, other)| one.encodes_like(&other))
+    }
+
+    /// Our Avro schema of a key, made to carry the schema of this JSON key, if the two encode alike.
+    pub fn adopt(schema: &str, key: &[u8]) -> Option<String> {
+        let theirs = serde_json::from_slice::<WithSchema>(key).ok()?.schema.get();
+        let fields = |connect: &Value| {
+            let meaning = |field: &Value| {
+                ["/field", "/type", "/optional", "/name", "/parameters/scale"].map(|part| field.pointer(part).cloned())
+            };
+            connect["fields"].as_array().map(|fields| Vec::from_iter(fields.iter().map(meaning)))
+        };
+        (fields(&theirs.parse().ok()?) == fields(&Node::parse(schema)?.schema().into())).then_some(())?;
+        let mut adopted: Value = schema.parse().ok()?;
+        adopted[ADOPTED] = theirs.into();
+        Some(adopted.to_string())
     }
 
     /// Turns the Avro message that begins at `start` into this format.

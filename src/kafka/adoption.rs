@@ -1,7 +1,7 @@
 //! Going on with a topic that another writer began.
 //!
-//! A key's bytes decide its partition, and which records compaction takes for the same. In Avro they
-//! include the schema's id. So the topic's own key schema is kept, and its last keys must come out of our
+//! A key's bytes decide its partition, and which records compaction takes for the same. They
+//! include the schema, or its id. So the topic's own key schema is kept, and its last keys must come out of our
 //! encoder as they stand there.
 
 use super::routes::Route;
@@ -9,7 +9,7 @@ use super::{Seek, Sink};
 use crate::config::Format;
 use crate::envelope::{self, Decoder, Layout, Wire};
 use crate::error::{Error, Result, Stage};
-use crate::registry::{Registered, Registry};
+use crate::registry::{BuiltIn, Registered, Registry};
 
 /// Enough to get past the markers of transactions.
 const LAST_OFFSETS: i64 = 64;
@@ -41,7 +41,11 @@ impl Sample {
 
     /// The schema that the keys carry, where that is not just `ours`. It may differ in names and defaults.
     pub fn key_schema(&self, ours: &str, format: Format, registry: &Registry) -> Result<Option<Registered>> {
-        let Some((_, key)) = self.keys.first().filter(|_| format == Format::Avro) else { return Ok(None) };
+        let Some((_, key)) = self.keys.first() else { return Ok(None) };
+        if format != Format::Avro {
+            let adopted = Wire::adopt(ours, key).filter(|_| format == Format::JsonWithSchema);
+            return Ok(adopted.map(|schema| Registered { id: BuiltIn::id_of(&schema), schema }));
+        }
         let (id, _) = envelope::split_header(key).ok_or_else(|| moved("they are not in Confluent's Avro format"))?;
         match registry.schema(id)? {
             Some(schema) if Wire::encodes_alike(ours, &schema) => Ok(Some(Registered { id, schema })),
@@ -61,7 +65,7 @@ impl Sample {
             if decoder.key(key).is_none() || route.write_key(decoder.change.new_row(), &mut ours).is_err() {
                 return Err(moved("they have other columns or types than the table's key"));
             } else if ours != *key {
-                return Err(moved("they have another schema or form than they would get; check `registry.url`"));
+                return Err(moved("they have another schema or form than they would get"));
             } else if envelope::partition(key, route.facts.partitions) != *partition {
                 return Err(moved("they are not where Kafka's default partitioner puts them"));
             }

@@ -28,6 +28,8 @@ pub enum Weight {
     Needless,
 }
 
+const LEGACY_DECIMALS: &str = "legacy.decimal.handling.strategy";
+
 /// What is left at the end, by the first pattern that matches. The rest is unknown, and needs a look.
 const LEFT_OVER: &[(Weight, &str, &str)] = &[
     (Weight::Noticed, "transforms* predicates*", "redotap runs no transforms; move them to the sinks"),
@@ -124,7 +126,13 @@ impl Translation {
 
     fn events(&mut self) {
         self.set(&["events", "types"], "debezium");
-        let decimals = match self.source.take_flag("legacy.decimal.handling.strategy") {
+        let is_legacy = self.source.take_flag(LEGACY_DECIMALS);
+        if is_legacy.is_none() && self.source.0.get("decimal.handling.mode").is_some_and(|mode| mode != "precise") {
+            let text =
+                "if Debezium is too old to have this setting, put `legacy_` before the mode in `events.decimals`";
+            self.remark(Weight::NeedsLook, LEGACY_DECIMALS, text);
+        }
+        let decimals = match is_legacy {
             Some(true) => [("precise", "precise"), ("double", "legacy_double"), ("string", "legacy_string")],
             _ => ["precise", "double", "string"].map(|mode| (mode, mode)),
         };

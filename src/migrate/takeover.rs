@@ -12,7 +12,7 @@ use crate::check;
 use crate::config::Config;
 use crate::error::{Result, Stage};
 use crate::kafka::{InternalTopics, Publisher, Sink, State};
-use crate::model::{Cursor, Position};
+use crate::model::{Cursor, Position, Scn};
 use crate::oracle::{Connect, Database, Lookup};
 use crate::output::Output;
 use crate::redo::Shape;
@@ -27,7 +27,8 @@ pub fn take_over(
     mut sink: Box<dyn Sink>,
 ) -> Result<(Position, usize)> {
     let topics = InternalTopics::of(&config.kafka);
-    let stored = State::peek(&mut *sink, &topics)?.checkpoint.map(|checkpoint| checkpoint.position.delivered.scn);
+    let stored = State::peek(&mut *sink, &topics)?.checkpoint.map(|checkpoint| checkpoint.position);
+    let stored = stored.map(|it| it.beyond.iter().map(|commit| commit.scn).fold(it.delivered.scn, Scn::max));
     if let Some(scn) = stored.filter(|&scn| scn > handover.start_scn) {
         return Err(Stage::Config
             .stop(format!("redotap has already delivered up to SCN {scn}, which is past this offset"))

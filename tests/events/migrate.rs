@@ -86,7 +86,8 @@ fn settings_are_carried_over_or_listed_and_no_secret_is_shown() {
     assert_eq!(
         listed.join("|"),
         "Wrote redotap.toml.|Not carried over, and consumers would notice|column.mask.hash.SHA-256.with.salt.*|\
-         Not carried over, and worth a look|include.schema.changes|made.up|producer.override.sasl.jaas.config|\
+         Not carried over, and worth a look|legacy.decimal.handling.strategy|include.schema.changes|\
+         made.up|producer.override.sasl.jaas.config|\
          signal.data.collection|Not carried over, and not needed|tasks.max|Next"
     );
     assert!(!printed.contains("secret"));

@@ -1,9 +1,11 @@
 //! Loads, verification, repair and truncation read topics back, so each must work in every profile.
 
+use std::process::Command;
+
 use redotap::model::TaskKind;
-use redotap_rig::{config, seeds};
+use redotap_rig::{Process, binary, config, seeds};
 use redotap_sim::{Workload, WorkloadOptions};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{TOPIC, assert_clean, counts, orders, records, request, rig, values};
 
@@ -140,6 +142,22 @@ fn a_template_names_topics_and_a_new_one_loads_them_afresh() {
     rig.start();
     assert_clean(&mut rig);
     assert_eq!(records(&rig, TOPIC).len(), 2);
+}
+
+#[test]
+fn replay_writes_each_version_of_each_subject() {
+    let (folder, mut replay) = (tempfile::tempdir().unwrap(), Command::new(binary()));
+    let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/recordings/mismatch-before-add-column.jsonl");
+    replay.args(["replay", recording, "--dry-run", "--types", "debezium", "--topic-prefix", "p", "--schemas"]);
+    Process::spawn(replay.arg(folder.path())).wait().success();
+    let mut files = Vec::from_iter(std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()));
+    files.sort();
+    let endings = Vec::from_iter(files.iter().map(|file| file.to_str().unwrap().rsplit_once('-').unwrap().1));
+    assert_eq!(endings, ["key.avsc", "value.avsc", "value.v1.avsc"]);
+    let [last, first] =
+        [&files[1], &files[2]].map(|file| std::fs::read_to_string(file).unwrap().parse::<Value>().unwrap());
+    let columns = |schema: &Value| schema["fields"][0]["type"][1]["fields"].as_array().unwrap().len();
+    assert_eq!((columns(&last), &last["connect.version"]), (columns(&first) + 1, &json!(2)));
 }
 
 #[test]
