@@ -1,6 +1,6 @@
 //! The sink that is a real Kafka cluster.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -18,6 +18,10 @@ use crate::error::{Error, Reaction, Result, Stage};
 const TRANSACTION_TIMEOUT: Duration = Duration::from_mins(2);
 /// How long a read waits for the transactions that were open when it began.
 const SETTLING: Duration = Duration::from_secs(5);
+/// At most two stretches of this size are under way. The library's own limit has to admit the largest record.
+const STRETCH_BYTES: usize = 4 << 20;
+/// Each topic takes a request of its own, so with more of them a stretch is longer by this much.
+const STRETCH_BYTES_PER_TOPIC: usize = 16 << 10;
 
 pub struct KafkaSink {
     settings: config::Kafka,
@@ -31,6 +35,9 @@ pub struct KafkaSink {
     transaction_timeout: Duration,
     is_writer: bool,
     open_since: Option<Instant>,
+    /// The records and bytes sent since the last wait.
+    stretch: (i32, usize),
+    topics: HashSet<String>,
 }
 
 impl KafkaSink {
@@ -40,9 +47,11 @@ impl KafkaSink {
             ("transactional.id", transactional_id),
             ("transaction.timeout.ms", &TRANSACTION_TIMEOUT.as_millis().to_string()),
             ("compression.type", "lz4"),
-            ("linger.ms", "10"),
+            // Full batches go at once, and `drain` sends the rest.
+            ("linger.ms", "500"),
             ("batch.size", "524288"),
             ("queue.buffering.max.kbytes", "65536"),
+            ("queue.buffering.max.messages", "200000"),
             // Records are measured against their topic's own limit before they get here.
             ("message.max.bytes", "1000000000"),
             ("delivery.report.only.error", "true"),
@@ -64,6 +73,8 @@ impl KafkaSink {
             transaction_timeout: chosen_ms.map_or(TRANSACTION_TIMEOUT, Duration::from_millis),
             is_writer: false,
             open_since: None,
+            stretch: (0, 0),
+            topics: HashSet::new(),
         })
     }
 
@@ -108,19 +119,26 @@ impl KafkaSink {
         }
     }
 
-    /// Waits until no more than `allowed` records are under way. The library's own flush waits in whole
-    /// slices of 100 ms.
+    /// Waits until no more than `allowed` records are under way.
+    ///
+    /// librdkafka spins while a batch is due and the one before it is unanswered, and a flush makes every
+    /// batch due. So flushing and sleeping take turns, each for as long as it makes headway.
     fn drain(&self, allowed: i32) -> Result<()> {
-        let mut headway = (i32::MAX, Instant::now());
+        let (mut headway, mut flushes) = ((i32::MAX, Instant::now()), allowed == 0);
         loop {
             self.producer.poll(Duration::ZERO);
             match self.producer.in_flight_count() {
                 count if count <= allowed => return Ok(()),
                 count if count < headway.0 => headway = (count, Instant::now()),
                 _ if self.gives_up(headway.1) => return Err(self.explain(&KafkaError::Flush(Code::OperationTimedOut))),
-                _ => {}
+                _ => flushes = !flushes,
             }
-            std::thread::sleep(Duration::from_millis(1));
+            if flushes {
+                // SAFETY: the producer is alive. The crate's own flush does not wake the library's threads.
+                unsafe { rdkafka::bindings::rd_kafka_flush(self.producer.client().native_ptr(), 1) };
+            } else {
+                std::thread::sleep(Duration::from_millis(4));
+            }
         }
     }
 
@@ -156,6 +174,7 @@ fn admin_options() -> AdminOptions {
 
 impl Sink for KafkaSink {
     fn describe(&mut self, topic: &str) -> Result<Option<TopicFacts>> {
+        self.topics.insert(topic.into());
         let metadata =
             self.producer.client().fetch_metadata(Some(topic), CALL_TIMEOUT).map_err(|error| self.explain(&error))?;
         let refused = |code| self.explain(&KafkaError::AdminOp(code)).about(format!("topic {topic}"));
@@ -214,6 +233,11 @@ impl Sink for KafkaSink {
             self.producer.begin_transaction().map_err(|error| self.explain(&error))?;
             self.open_since = Some(Instant::now());
         }
+        if self.stretch.1 > STRETCH_BYTES + STRETCH_BYTES_PER_TOPIC * self.topics.len() {
+            let (records, _) = std::mem::take(&mut self.stretch);
+            self.drain(records)?;
+        }
+        self.stretch = (self.stretch.0 + 1, self.stretch.1 + message.value.or(message.key).map_or(0, <[u8]>::len));
         let mut record: BaseRecord<[u8], [u8]> = BaseRecord::to(message.topic).partition(message.partition);
         (record.key, record.payload) = (message.key, message.value);
         for (key, value) in
@@ -255,7 +279,7 @@ impl Sink for KafkaSink {
                 Ok(()) => break,
             }
         }
-        self.open_since = None;
+        (self.open_since, self.stretch) = (None, (0, 0));
         Ok(())
     }
 }

@@ -54,6 +54,8 @@ pub struct Publisher {
     resumed: Option<Position>,
     checkpoint: Checkpoint,
     last_commit: Instant,
+    /// How long that took. Commits to many topics are slow, and so are made less often.
+    commit_time: Duration,
     open: Option<OpenTransaction>,
 
     current: Commit,
@@ -113,6 +115,7 @@ impl Publisher {
             checkpoint,
 
             last_commit: Instant::now(),
+            commit_time: Duration::ZERO,
             open: None,
             current: Commit::default(),
             is_skipped: false,
@@ -178,8 +181,9 @@ impl Publisher {
     /// When `commit` should next be called.
     pub fn due(&self) -> Instant {
         let interval = self.router.config.kafka.commit_interval;
+        let busy = interval.max(self.commit_time.min(interval * 10));
         self.last_commit
-            + if self.open.is_some() { interval } else { HEARTBEAT.min(interval.max(Duration::from_millis(1)) * 20) }
+            + if self.open.is_some() { busy } else { HEARTBEAT.min(interval.max(Duration::from_millis(1)) * 20) }
     }
 
     /// Commits what has been sent. Staged records are not part of it.
@@ -197,7 +201,8 @@ impl Publisher {
             })?;
         }
         let began = Instant::now();
-        self.sink.commit().inspect(|()| self.monitor.waited_for(Stage::Kafka, began.elapsed()))?;
+        self.commit_time = self.sink.commit().map(|()| began.elapsed())?;
+        self.monitor.waited_for(Stage::Kafka, self.commit_time);
         self.monitor.tasks(&self.checkpoint.tasks);
         self.monitor.committed(&self.checkpoint.position, self.checkpoint.time_ms);
         (self.open, self.is_streaming, self.last_commit) = (None, false, Instant::now());
