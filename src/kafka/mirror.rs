@@ -52,9 +52,7 @@ pub struct Mirror {
     passed: Vec<u8>,
     held: Held,
     sorted: Vec<u8>,
-    /// The topic does not show every row that was published.
-    pub is_cut: bool,
-    /// Nor every key, since retention has removed its first records or they are keyed otherwise.
+    /// Retention has removed the topic's first records, or they are keyed otherwise.
     pub has_lost_keys: bool,
     has_unread: bool,
     /// Whether a key whose last record is unread counts as extra, if the table does not have it.
@@ -111,7 +109,6 @@ impl Mirror {
             passed,
             held: Held::default(),
             sorted: vec![],
-            is_cut: false,
             has_lost_keys: false,
             has_unread: false,
             removes_unread: false,
@@ -143,7 +140,7 @@ impl Mirror {
             {
                 Some("the topic holds records from before the takeover that redotap cannot read")
             }
-            Outcome::Missing if self.is_cut => Some("retention has removed the start of the topic"),
+            Outcome::Missing if self.has_lost_keys => Some("retention has removed the start of the topic"),
             Outcome::Missing if !self.loads_rows => Some("the rows that existed at the start were not loaded"),
             _ => None,
         }
@@ -177,7 +174,6 @@ impl Mirror {
                 Ok(most > 0)
             })?;
             self.has_lost_keys |= self.expires && first > from;
-            self.is_cut = self.has_lost_keys || self.has_unread;
             if most == 0 {
                 return Ok(false);
             }
@@ -228,7 +224,7 @@ impl Mirror {
     /// Queues the key of the decoded row, then its turn among that key's records, then the rest.
     fn push(&mut self, mut held: Held) -> Result<()> {
         let row = if held.rows < 0 { self.decoder.change.old() } else { self.decoder.change.new_row() };
-        self.shape.write_sorted(&self.identity, row, &mut self.sorted);
+        write_place(&self.shape, &self.identity, row, &mut self.sorted);
         if self.sorted <= self.passed {
             return Ok(());
         }
@@ -245,7 +241,7 @@ impl Mirror {
         mut extra: impl FnMut(Image) -> Result<()>,
     ) -> Result<Outcome> {
         let mut key = std::mem::take(&mut self.sorted);
-        self.shape.write_sorted(&self.identity, row, &mut key);
+        write_place(&self.shape, &self.identity, row, &mut key);
         if key != self.passed {
             self.pass(Some(&key), &mut extra)?;
         }
@@ -315,6 +311,12 @@ impl Mirror {
         }
         row
     }
+}
+
+/// It is never empty, since that is the place before the first row.
+fn write_place(shape: &Shape, identity: &[usize], row: Image, out: &mut Vec<u8>) {
+    shape.write_sorted(identity, row, out);
+    out.extend(identity.is_empty().then_some(0));
 }
 
 fn digest(shape: &Shape, columns: &[usize], unavailable: &[usize], row: Image, buffer: &mut Vec<u8>) -> u64 {

@@ -224,11 +224,6 @@ impl Sink for KafkaSink {
 
     #[inline]
     fn send(&mut self, message: &Message) -> Result<()> {
-        self.send_signed(message, &[])
-    }
-
-    #[inline]
-    fn send_signed(&mut self, message: &Message, signature: &[(&str, String)]) -> Result<()> {
         if self.open_since.is_none() {
             self.producer.begin_transaction().map_err(|error| self.explain(&error))?;
             self.open_since = Some(Instant::now());
@@ -241,7 +236,7 @@ impl Sink for KafkaSink {
         let mut record: BaseRecord<[u8], [u8]> = BaseRecord::to(message.topic).partition(message.partition);
         (record.key, record.payload) = (message.key, message.value);
         for (key, value) in
-            message.header.into_iter().chain(signature.iter().map(|(key, value)| (*key, value.as_bytes())))
+            message.header.into_iter().chain(message.signature.iter().map(|(key, value)| (*key, value.as_bytes())))
         {
             record.headers = Some(record.headers.take().unwrap_or_default().insert(Header { key, value: Some(value) }));
         }

@@ -23,11 +23,6 @@ pub trait Sink {
     /// Adds to the open transaction, or opens one.
     fn send(&mut self, message: &Message) -> Result<()>;
 
-    /// As `send`, with further headers that only say who wrote the record. Nothing reads them back.
-    fn send_signed(&mut self, message: &Message, _signature: &[(&str, String)]) -> Result<()> {
-        self.send(message)
-    }
-
     /// After an error, the transaction may or may not have been committed.
     fn commit(&mut self) -> Result<()>;
 
@@ -68,13 +63,15 @@ impl Seek {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy)]
 pub struct Message<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     pub header: Option<(&'a str, &'a [u8])>,
+    /// Further headers, which only say who wrote the record.
+    pub signature: &'a [(&'a str, String)],
 }
 
 #[derive(Debug, Clone, Copy)]

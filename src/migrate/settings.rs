@@ -57,6 +57,8 @@ const LEFT_OVER: &[(Weight, &str, &str)] = &[
 
 impl Translation {
     pub fn of(source: Properties) -> Result<Self> {
+        let renamed = |name: String| name.replace(".whitelist", ".include.list").replace(".blacklist", ".exclude.list");
+        let source = Properties(source.0.into_iter().map(|(name, value)| (renamed(name), value)).collect());
         let mut this = Self { settings: Table::new(), remarks: vec![], source };
         if this.source.take("connector.class").is_none_or(|class| !class.ends_with("OracleConnector")) {
             return Err(Stage::Config.stop("`connector.class` is not Debezium's OracleConnector"));
@@ -84,7 +86,7 @@ impl Translation {
     fn oracle(&mut self) {
         let [url, host, port, name] =
             ["url", "hostname", "port", "dbname"].map(|it| self.plain(&format!("database.{it}")));
-        let from_url = url.and_then(|url| Some(url.split_once('@')?.1.trim_start_matches("//").to_owned()));
+        let from_url = url.and_then(|url| Some(connect_string(url.split_once('@')?.1)));
         let from_parts = || Some(format!("{}:{}/{}", host?, port.unwrap_or("1521".into()), name?));
         self.set_some(&["oracle", "connect"], from_url.or_else(from_parts));
         self.copy("database.user", &["oracle", "user"]);
@@ -311,5 +313,15 @@ impl Translation {
         path[1..].iter().fold(section, |table, name| {
             table.as_table_mut().expect("no path goes through a value").entry(*name).or_insert(Table::new().into())
         })
+    }
+}
+
+/// From what follows the `@` of a JDBC URL. Only JDBC knows `HOST:PORT:SID`.
+fn connect_string(address: &str) -> String {
+    match Vec::from_iter(address.split(':'))[..] {
+        [host, port, sid] if !address.contains(['/', '(']) => {
+            format!("(DESCRIPTION=(ADDRESS=(PROTOCOL=TCP)(HOST={host})(PORT={port}))(CONNECT_DATA=(SID={sid})))")
+        }
+        _ => address.trim_start_matches("//").into(),
     }
 }

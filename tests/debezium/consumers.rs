@@ -116,6 +116,16 @@ fn apicurio_takes_each_version_in_both_profiles_under_full_compatibility() {
 }
 
 #[test]
+fn the_same_sql_comes_out_of_each_profile() {
+    let scripts = ["", "types = 'debezium'", "types = 'debezium'\nformat = 'json_with_schema'"].map(|settings| {
+        let script = publishing(&format!("[events]\n{settings}")).0.run(&["tail", "--sql"]).success();
+        Vec::from_iter(script.lines().filter(|line| !line.starts_with("--")).map(String::from))
+    });
+    assert!(scripts[0].iter().any(|line| line.contains("12345678901234567890.0123456789")), "{scripts:?}");
+    assert_eq!([&scripts[1], &scripts[2]], [&scripts[0]; 2]);
+}
+
+#[test]
 fn kcat_prints_json_in_both_profiles() {
     for (settings, total) in [("", json!("0.01")), ("types = 'debezium'\ndecimals = 'double'", json!(0.01))] {
         let (site, _connector) = publishing(&format!("[events]\nformat = 'json'\n{settings}"));

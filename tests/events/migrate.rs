@@ -114,6 +114,17 @@ fn what_would_lose_rows_show_columns_or_surprise_consumers_is_refused() {
 }
 
 #[test]
+fn older_spellings_are_understood() {
+    let old = "database.url=jdbc:oracle:thin:@db:1522:XE\ntable.whitelist=A.T\ncolumn.blacklist=A.T.SECRET";
+    let (outcome, folder) = migrate(&[("connector", &format!("{BASE}{old}"))], &[]);
+    outcome.success();
+    let config = redotap_rig::config(&fs::read_to_string(folder.path().join("redotap.toml")).unwrap()).unwrap();
+    assert!(config.oracle.connect.ends_with("(HOST=db)(PORT=1522))(CONNECT_DATA=(SID=XE)))"));
+    assert_eq!(config.capture.include, ["A.T".parse().unwrap()]);
+    assert_eq!(config.tables["A.T"].exclude_columns, ["SECRET"]);
+}
+
+#[test]
 fn a_configuration_that_exists_is_left_as_it_is() {
     let (outcome, folder) = migrate(&[("connector", BASE), ("redotap.toml", "# mine")], &[]);
     assert!(outcome.success().contains("exists, and is used as it is"));

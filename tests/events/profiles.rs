@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use redotap::model::TaskKind;
-use redotap_rig::{Process, binary, config, seeds};
-use redotap_sim::{Workload, WorkloadOptions};
+use redotap_rig::{Process, Rig, binary, config, seeds};
+use redotap_sim::{Logging, Options, Workload, WorkloadOptions};
 use serde_json::{Value, json};
 
 use crate::{TOPIC, assert_clean, counts, orders, records, request, rig, values};
@@ -25,7 +25,7 @@ fn topics_add_up_to_their_tables_through_ddl_truncates_and_restarts() {
     for seed in seeds(0..10) {
         let profile = PROFILES[seed as usize % PROFILES.len()];
         let mut rig = rig(&format!("kafka.partitions = 2\n[events]\n{profile}"));
-        let options = WorkloadOptions { key_shifts: false, tables: 3, ..WorkloadOptions::everything() };
+        let options = WorkloadOptions { tables: 3, ..WorkloadOptions::everything() };
         let mut workload = Workload::new(&rig.db, seed, options);
         workload.run(60);
         rig.start();
@@ -92,10 +92,10 @@ fn json_records_are_read_with_the_scale_of_their_time() {
 #[test]
 fn what_debezium_would_get_wrong_is_right_or_stops() {
     let table = "CREATE TABLE t (id NUMBER(9) PRIMARY KEY, note VARCHAR2(9) DEFAULT 'x', body CLOB, due TIMESTAMP(9))";
-    let key_only = redotap_sim::Options { logging: redotap_sim::Logging::PrimaryKey, ..Default::default() };
+    let key_only = Options { logging: Logging::PrimaryKey, ..Options::default() };
     for row_images in ["full", "logged"] {
         let settings = format!("capture.row_images = '{row_images}'\n{DEBEZIUM_JSON}");
-        let mut rig = redotap_rig::Rig::new(key_only.clone(), &settings).with(table);
+        let mut rig = Rig::new(key_only.clone(), &settings).with(table);
         rig.sql("INSERT INTO t VALUES (1, 'kept', 'text', NULL); COMMIT; UPDATE t SET due = NULL; COMMIT");
         if row_images == "logged" {
             assert!(rig.stopped().message().contains("lacks column NOTE"));
@@ -120,6 +120,42 @@ fn a_mode_that_rounds_never_rounds_a_key() {
     assert_eq!(values(&mut rig, "redotap.APP.T")[0]["after"]["N"], 9_007_199_254_740_992.0);
     rig.sql("INSERT INTO t VALUES (9007199254740993, 1); COMMIT");
     assert!(rig.stopped().message().contains("column ID"));
+}
+
+#[test]
+fn rows_without_a_key_are_counted_when_every_column_is_rounded() {
+    let mut rig = rig(&format!("{DEBEZIUM_JSON}\ndecimals = 'double'"))
+        .with("CREATE TABLE t (n NUMBER); INSERT INTO t SELECT LEVEL + 9007199254740993 FROM DUAL CONNECT BY LEVEL <= 3; COMMIT");
+    assert_clean(&mut rig);
+    rig.kafka.forge(records(&rig, "redotap.APP.T").remove(0));
+    assert_eq!(counts(&rig.verify()[0]), json!([0, 1, 0, 0]));
+}
+
+#[test]
+fn a_change_that_cannot_be_completed_goes_aside_in_the_standard_envelope() {
+    let key_only = Options { logging: Logging::PrimaryKey, ..Options::default() };
+    let mut rig = Rig::new(key_only, &format!("{DEBEZIUM_JSON}\n# with a snapshot"))
+        .with(&format!("{}; ALTER TABLE orders ADD (n NUMBER(9))", orders(2)));
+    rig.catch_up();
+    rig.stop();
+    rig.sql("UPDATE orders SET n = 1 WHERE id = 1; UPDATE orders SET id = 9 WHERE id = 2; COMMIT");
+    rig.db.advance_clock(std::time::Duration::from_hours(1));
+    rig.start();
+    let partial = values(&mut rig, "redotap.APP.ORDERS.partial");
+    assert_eq!(partial[0]["unavailable"], json!(["before.NOTE", "after.NOTE"]));
+    let corrections = &values(&mut rig, TOPIC)[2..];
+    assert_eq!(corrections[0]["after"], json!({"ID": 1, "NOTE": "n1", "N": 1}));
+    assert_eq!(corrections[1]["before"], json!({"ID": 2, "NOTE": "", "N": null}));
+    assert_clean(&mut rig);
+}
+
+#[test]
+fn where_truncates_are_skipped_ddl_brings_none_to_a_table_without_a_key() {
+    let mut rig = rig(&format!("capture.truncate = 'skip'\n{DEBEZIUM_JSON}"))
+        .with("CREATE TABLE t (n NUMBER(9)); INSERT INTO t VALUES (1); COMMIT");
+    rig.catch_up();
+    rig.sql("ALTER TABLE t ADD (m NUMBER DEFAULT 1 NOT NULL)");
+    assert_eq!(values(&mut rig, "redotap.APP.T").len(), 1);
 }
 
 #[test]

@@ -164,7 +164,8 @@ fn the_last_transaction_goes_on_where_the_topic_shows_that_it_got() {
 
 #[test]
 fn a_takeover_that_would_move_keys_stores_nothing() {
-    let disguises: [(&str, fn(&mut Raw)); 5] = [
+    type Disguise = fn(&mut Raw);
+    let disguises: [(&str, Disguise); 5] = [
         ("another schema or form", |record| record.key.as_mut().unwrap()[1..5].fill(0)),
         ("other columns or types", |record| record.key.as_mut().unwrap().push(2)),
         ("not in Confluent's Avro format", |record| record.key = Some(b"{}".into())),

@@ -16,7 +16,7 @@ sink_contract!(subject);
 fn a_writer_does_not_take_a_foreign_open_transaction_for_the_end() {
     let (broker, topic) = (Broker::shared(), fresh_prefix());
     let [mut stranger, mut writer, mut reader] = [(); 3].map(|()| broker.sink(&fresh_prefix()));
-    let message = Message { topic: &topic, partition: 0, key: None, value: Some(b"a"), header: None };
+    let message = Message { topic: &topic, partition: 0, key: None, value: Some(b"a"), ..Message::default() };
     let count = |sink: &mut dyn Sink| {
         let mut count = 0;
         let mut each = |_: redotap::kafka::Received| {

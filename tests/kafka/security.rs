@@ -193,7 +193,7 @@ impl Secured {
         for (round, idle) in [(1, Duration::ZERO), (2, 2 * TOKEN_LIFETIME)] {
             sleep(idle);
             sink.ensure(&TopicSpec { name: topic.into(), partitions: 1, config: Default::default() }).unwrap();
-            sink.send(&Message { topic, partition: 0, key: None, value: Some(b"a"), header: None }).unwrap();
+            sink.send(&Message { topic, partition: 0, key: None, value: Some(b"a"), ..Message::default() }).unwrap();
             sink.commit().unwrap();
             let mut offsets = vec![];
             let mut each = |received: redotap::kafka::Received| {

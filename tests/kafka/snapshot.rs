@@ -75,7 +75,7 @@ fn verify_finds_planted_damage_and_has_it_repaired() {
         partition: stale.partition,
         key: stale.key.as_deref(),
         value: stale.value.as_deref(),
-        header: None,
+        ..Message::default()
     };
     forger.fence().and_then(|()| forger.send(&message)).and_then(|()| forger.commit()).unwrap();
 

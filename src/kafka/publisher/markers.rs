@@ -91,6 +91,12 @@ impl Publisher {
         let (marker, mut bytes) = (Marker::Heartbeat(&self.router.config.kafka.topic_prefix), vec![]);
         let [key, value] = route.write(&marker, now_micros() / 1000, &mut bytes).map(|part| &bytes[part]);
         let partition = crate::envelope::partition(key, route.partitions);
-        self.sink.send(&Message { topic: &route.topic, partition, key: Some(key), value: Some(value), header: None })
+        self.sink.send(&Message {
+            topic: &route.topic,
+            partition,
+            key: Some(key),
+            value: Some(value),
+            ..Message::default()
+        })
     }
 }

@@ -197,7 +197,7 @@ impl Publisher {
                 partition: 0,
                 key,
                 value: Some(&value),
-                header: None,
+                ..Message::default()
             })?;
         }
         let began = Instant::now();
@@ -269,8 +269,9 @@ impl Publisher {
                 key,
                 value: self.staging.part(&record.value),
                 header: record.header.as_ref().map(|(name, value)| (*name, value.as_bytes())),
+                signature,
             };
-            self.sink.send_signed(&message, signature)?;
+            self.sink.send(&message)?;
             self.checkpoint.history_records += i64::from(record.target == Target::History);
         }
         self.monitor.waited_for(Stage::Kafka, began.elapsed());

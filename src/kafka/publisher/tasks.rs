@@ -3,6 +3,7 @@
 use tracing::{info, warn};
 
 use super::Publisher;
+use crate::config::Truncate;
 use crate::model::{Event, TableName, Task, TaskKind};
 use crate::redo::Shape;
 use crate::schema::{ChangeKind, SchemaChange};
@@ -58,7 +59,11 @@ impl Publisher {
         let Some(table) = table.filter(|table| config.selection().captures(&table.owner, &table.name)) else { return };
         let is_replaced =
             matches!(change.kind, ChangeKind::Create | ChangeKind::Redefine) && self.router.is_bound(table);
-        if was_unfinished || config.repairs(table) && (change.unlogged_rows || is_replaced) {
+        // Rows without a key are replaced after a `t` record, which consumers that skip truncates may not survive.
+        let key = config.table(table).and_then(|settings| settings.key.as_ref());
+        let has_key = key.map_or(change.table.iter().any(|it| it.natural_key().is_some()), |key| !key.is_empty());
+        let may_repair = has_key || config.capture.truncate != Truncate::Skip || !self.router.is_bound(table);
+        if was_unfinished || config.repairs(table) && may_repair && (change.unlogged_rows || is_replaced) {
             if is_new { self.plan_sync(table) } else { self.plan(table, TaskKind::Repair) }
         } else if change.unlogged_rows {
             warn!(%table, scn = %change.scn, "DDL changed rows without row redo, and repair is off; the topic does not show that");

@@ -137,7 +137,7 @@ impl Subject {
     }
 
     fn message<'a>(&'a self, value: &'a [u8]) -> Message<'a> {
-        Message { topic: &self.topic, partition: 0, key: None, value: Some(value), header: None }
+        Message { topic: &self.topic, partition: 0, key: None, value: Some(value), ..Message::default() }
     }
 
     /// One transaction, with a record for each letter.
