@@ -4,6 +4,8 @@
 //! include the schema, or its id. So the topic's own key schema is kept, and its last keys must come out of our
 //! encoder as they stand there.
 
+use std::collections::BTreeSet;
+
 use super::routes::Route;
 use super::{Seek, Sink};
 use crate::config::Format;
@@ -20,6 +22,7 @@ pub struct Sample {
     /// The last key of each partition that has one.
     keys: Vec<(i32, Vec<u8>)>,
     has_rows_without_key: bool,
+    value_ids: BTreeSet<i32>,
 }
 
 impl Sample {
@@ -28,6 +31,7 @@ impl Sample {
         for partition in 0..partitions {
             let mut last = None;
             sink.read(topic, partition, Seek::Last(LAST_OFFSETS), &mut |received| {
+                sample.value_ids.extend(received.value.and_then(envelope::split_header).map(|(id, _)| id));
                 match (received.key, received.value) {
                     (Some(key), _) => last = Some((partition, key.to_vec())),
                     (None, value) => sample.has_rows_without_key |= value.is_some_and(|value| !is_truncation(value)),
@@ -53,6 +57,16 @@ impl Sample {
             // The built-in registry may give ours that id.
             None => Ok(None),
         }
+    }
+
+    /// A schema of the last values that can stand for `ours`. One that gives a nullable field a default cannot.
+    pub fn value_schema(&self, ours: &str, registry: &Registry) -> Result<Option<Registered>> {
+        for &id in self.value_ids.iter().rev() {
+            if let Some(schema) = registry.schema(id)?.filter(|schema| Wire::encodes_alike(ours, schema)) {
+                return Ok(Some(Registered { id, schema }));
+            }
+        }
+        Ok(None)
     }
 
     pub fn check(&self, route: &Route, layout: &Layout) -> Result<()> {

@@ -96,7 +96,15 @@ impl Router {
         if layout.types == Types::Standard && value_schema != previous.schema {
             check_schema(&subject, &value_schema, &previous.schema)?;
         }
-        let value_schema = self.register(&subject, value_schema, Some(previous))?;
+        let kept = match layout.types {
+            Types::Standard => None,
+            Types::Debezium if !is_new && layout.fields == old.layout.fields => Some(previous.clone()),
+            Types::Debezium => sample.value_schema(&value_schema, &self.registry)?,
+        };
+        let value_schema = match kept {
+            Some(kept) => self.registry.remember(&subject, &kept).map(|()| kept)?,
+            None => self.register(&subject, value_schema, Some(previous))?,
+        };
 
         let ids = (key_schema.as_ref().map(|schema| schema.id), value_schema.id);
         let names = [&*config.kafka.topic_prefix, &self.database.name];

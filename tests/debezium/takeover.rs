@@ -17,7 +17,7 @@ use crate::deployment::Deployment;
 use crate::services::{CONNECT, REGISTRY, avro_converter, merged};
 
 /// A default in the key gives Debezium's key schema a text, and so an id, that redotap would not come to.
-const NOTES: &str = "CREATE TABLE notes (id NUMBER(9) DEFAULT 0 PRIMARY KEY, note VARCHAR2(20) DEFAULT 'none')";
+const NOTES: &str = "CREATE TABLE notes (id NUMBER(9) DEFAULT 0 PRIMARY KEY, note VARCHAR2(20) DEFAULT 'none'";
 
 struct Scene {
     site: Deployment,
@@ -29,13 +29,13 @@ struct Scene {
 }
 
 impl Scene {
-    fn new(converter: Value) -> Self {
+    fn new(converter: Value, constraint: &str) -> Self {
         let site = Deployment::new("");
         let (first_scn, session) = (site.db.current_scn(), site.db.application("APP", &site.db.containers()[0]));
         let options =
             WorkloadOptions { all_types: false, savepoints: false, failed_statements: false, ..Default::default() };
         let workload = Workload::new(&site.db, 8, options);
-        site.sql(NOTES);
+        site.sql(&format!("{NOTES} {constraint})"));
         let config = json!({
             "connector.class": "io.debezium.connector.oracle.OracleConnector", "topic.prefix": site.prefix,
             "database.user": "replay", "database.password": "replay", "database.dbname": "ORCL",
@@ -169,8 +169,9 @@ impl Scene {
     }
 }
 
-fn there_and_back(converter: Value) -> Scene {
-    let mut scene = Scene::new(converter);
+/// `constraint` is on the note.
+fn there_and_back(converter: Value, constraint: &str) -> Scene {
+    let mut scene = Scene::new(converter, constraint);
     scene.work(1);
     scene.run_debezium("first.jsonl");
     let by_debezium = scene.assert_exact()[&false];
@@ -210,21 +211,27 @@ fn there_and_back(converter: Value) -> Scene {
     scene
 }
 
+fn versions(subject: &str) -> Value {
+    REGISTRY.call(Method::GET, &format!("/subjects/{subject}/versions"), None)
+}
+
 #[test]
 fn in_avro() {
     let names = json!({"schema.name.adjustment.mode": "avro"});
-    there_and_back(merged(avro_converter(&REGISTRY.url), names));
+    let Scene { site, .. } = there_and_back(merged(avro_converter(&REGISTRY.url), names), "NULL");
+    // A default in place of NULL is not kept.
+    assert_eq!(versions(&site.topic("APP.NOTES-value")), json!([1, 2]));
 }
 
 /// With these, Debezium's offset lists its last commit.
 #[test]
 fn with_heartbeats_and_transaction_markers() {
     let markers = json!({"schema.name.adjustment.mode": "avro", "heartbeat.interval.ms": "100", "provide.transaction.metadata": "true"});
-    let Scene { site, .. } = there_and_back(merged(avro_converter(&REGISTRY.url), markers));
+    let Scene { site, .. } = there_and_back(merged(avro_converter(&REGISTRY.url), markers), "NOT NULL");
     let heartbeats = format!("__debezium-heartbeat.{}", site.prefix);
-    for topic in [&heartbeats, &site.topic("transaction"), &site.topic("APP.T2")] {
+    for topic in [&heartbeats, &site.topic("transaction"), &site.topic("APP.T2"), &site.topic("APP.NOTES")] {
         for part in ["key", "value"] {
-            assert_eq!(REGISTRY.call(Method::GET, &format!("/subjects/{topic}-{part}/versions"), None), json!([1]));
+            assert_eq!(versions(&format!("{topic}-{part}")), json!([1]));
         }
     }
     let bindings = site.run(&["tail", &site.topic("schema-history")]).json_lines();
@@ -233,5 +240,5 @@ fn with_heartbeats_and_transaction_markers() {
 
 #[test]
 fn in_the_json_that_the_worker_defaults_to() {
-    there_and_back(json!({}));
+    there_and_back(json!({}), "NULL");
 }

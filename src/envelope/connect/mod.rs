@@ -87,15 +87,17 @@ impl Node {
 
     /// Whether a value has the same bytes and meaning under both, whatever records are called and default to.
     pub fn encodes_like(&self, other: &Self) -> bool {
-        let has_same_meaning =
-            self.attributes.get("name") == other.attributes.get("name") && self.scale() == other.scale();
+        let meaning = |node: &Self| {
+            let precision = node.attributes.get("parameters").map(|it| it["connect.decimal.precision"].clone());
+            (node.attributes.get("name").cloned(), node.scale().map(|scale| (scale, precision)))
+        };
         self.null_branch == other.null_branch
             && match (&self.kind, &other.kind) {
                 (Kind::Struct(ours), Kind::Struct(theirs)) => {
                     ours.len() == theirs.len()
                         && ours.iter().zip(theirs).all(|(our, their)| our.0 == their.0 && our.1.encodes_like(&their.1))
                 }
-                _ => has_same_meaning && self.schema()["type"] == other.schema()["type"],
+                _ => meaning(self) == meaning(other) && self.schema()["type"] == other.schema()["type"],
             }
     }
 
