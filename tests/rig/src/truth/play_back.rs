@@ -1,5 +1,6 @@
 //! Applies the events as a consumer would, and checks that each fits the ones before it.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use redotap::model::TableName;
@@ -36,7 +37,12 @@ pub fn play_back(
         );
     };
     let unlogged: Vec<_> = published.changes.iter().filter(|change| moves_rows(change)).collect();
+    // Replacing a table without a key can be cut short, and is then done again.
+    let replacements = Vec::from_iter(published.events.iter().filter(|event| event.op == "t" && event.is_snapshot()));
     for event in published.in_order() {
+        let is_replaced =
+            |side| replacements.iter().any(|t| t.table == event.table && t.position().cmp(&event.position()) == side);
+        let is_whole = !is_replaced(Ordering::Less) || !is_replaced(Ordering::Greater);
         let rows = tables.entry(event.table.clone()).or_default();
         let scn: u64 = event.source("commit_scn").parse().unwrap_or(0);
         for truncate in
@@ -47,7 +53,7 @@ pub fn play_back(
         let has_moved = |change: &&SchemaChange| {
             change.scn.0 <= scn && change.table.as_ref().is_some_and(|table| table.name == event.table)
         };
-        rows.apply(event, is_complete, !event.is_snapshot() && !unlogged.iter().any(has_moved));
+        rows.apply(event, is_complete, is_whole && !event.is_snapshot() && !unlogged.iter().any(has_moved));
     }
     truncates.into_iter().for_each(|truncate| assert_empty(tables.get(&truncate.0), truncate));
     tables
