@@ -19,8 +19,8 @@ CHANGES = {
     "wide": 200_000,
     "bulk": 2_000_000,
     "types": 300_000,
-    "tables": 1_000_000,
-    "sessions": 1_000_000,
+    "tables": 400_000,
+    "sessions": 400_000,
     "savepoint": 1_000_000,
     "lobs": 20,
 }

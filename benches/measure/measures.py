@@ -128,11 +128,13 @@ def commands(bench: Bench) -> Rows:
         with feed(recording.path) as source, bench.prefix() as prefix:
             with connector(source, bench.bootstrap, prefix) as running:
                 yield f"First start, {size}", spent(running.start)
+                # The simulator's tables stay empty, so these come before the recording.
+                for command in ("check", "verify"):
+                    yield f"`{command}`, {size}", spent(redotap(command, "--config", running.config)[1])
                 running.catch_up(source)
                 cost = running.during(lambda: [running.get("/metrics") for _ in range(100)])
                 yield f"`/metrics`, {size}", f"{10 * cost.cpu:.1f} ms of CPU, {10 * cost.wall:.1f} ms"
-                for command in ("check", "verify", "tail"):
-                    yield f"`{command}`, {size}", spent(redotap(command, "--config", running.config)[1])
+                yield f"`tail`, {size}", spent(redotap("tail", "--config", running.config)[1])
             with connector(source, bench.bootstrap, prefix) as running:
                 yield f"Restart, {size}", spent(running.start)
 

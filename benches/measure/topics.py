@@ -18,13 +18,17 @@ SAMPLE_EVERY = 100
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+def admin(bootstrap: str) -> AdminClient:
+    return AdminClient({"bootstrap.servers": bootstrap, "log_level": 3})
+
+
 def names(bootstrap: str, prefix: str) -> list[str]:
-    return sorted(name for name in AdminClient({"bootstrap.servers": bootstrap}).list_topics().topics if name.startswith(prefix))
+    return sorted(name for name in admin(bootstrap).list_topics().topics if name.startswith(prefix))
 
 
 def delete(bootstrap: str, prefix: str) -> None:
-    admin = AdminClient({"bootstrap.servers": bootstrap})
-    for deletion in admin.delete_topics(names(bootstrap, prefix)).values():
+    client = admin(bootstrap)
+    for deletion in client.delete_topics(names(bootstrap, prefix)).values():
         deletion.result()
 
 
