@@ -164,7 +164,8 @@ impl KafkaSink {
             }
             std::thread::sleep(pause.min(Duration::from_millis(50)));
         }
-        Err(Stage::Kafka.retry(format!("another producer has a transaction open on topic {topic}")))
+        let remedy = "If that lasts, look for a hanging one with `kafka-transactions.sh find-hanging`";
+        Err(Stage::Kafka.retry(format!("another producer has a transaction open on topic {topic}")).with_remedy(remedy))
     }
 }
 

@@ -30,16 +30,14 @@ fn no_change_is_lost_repeated_reordered_or_wrong() {
     let (mut passed, mut events) = (vec![], 0);
     for group in seeds.chunks(TOGETHER) {
         let runs = at_once(group.iter().map(|&seed| (seed, seed)), |seed| Run::new(seed, &broker).suffer());
+        let runs = at_once(runs, |mut run| {
+            run.work(); // in flight when the broker goes
+            run
+        });
+        broker.kill_under(&Vec::from_iter(runs.iter().map(|(_, run)| &run.connector)));
         let runs = thread::scope(|scope| {
-            scope.spawn(|| {
-                sleep(Duration::from_millis(Rng::with_seed(group[0]).u64(..500)));
-                broker.kill();
-                broker.start();
-            });
-            at_once(runs, |mut run| {
-                run.work(); // in flight when the broker goes
-                run.suffer()
-            })
+            scope.spawn(|| broker.start());
+            at_once(runs, Run::suffer)
         });
         for (seed, count) in at_once(runs, Run::finish) {
             passed.push(seed);

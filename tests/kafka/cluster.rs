@@ -105,6 +105,15 @@ impl Broker {
     }
 
     /// Sinks with the same prefix fence each other, and a connector with that prefix.
+    /// Holds the writers still for that moment, with whatever transactions they have open. A lone broker that
+    /// dies while it completes a commit may never write the marker, and then holds up every reader for good.
+    pub fn kill_under(&self, writers: &[&Process]) {
+        writers.iter().for_each(|writer| writer.signal("STOP"));
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        self.kill();
+        writers.iter().for_each(|writer| writer.signal("CONT"));
+    }
+
     pub fn sink(&self, prefix: &str) -> KafkaSink {
         let settings = config::Kafka { bootstrap: self.address(), topic_prefix: prefix.into(), ..Default::default() };
         KafkaSink::new(&settings, prefix).unwrap()

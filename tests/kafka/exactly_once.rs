@@ -81,7 +81,7 @@ fn a_broker_restart_in_mid_stream_is_ridden_out() {
     let mut connector = site.start();
     under_load(&mut workload, || {
         connector.wait_until("changes flow", |connector| connector.metric("redotap_kafka_commits_total") > 10.0);
-        site.broker.kill();
+        site.broker.kill_under(&[&connector]);
         connector.wait_until("lag shows", |connector| connector.metric("redotap_source_lag_seconds") > 2.0);
         assert_eq!(connector.get("/healthz").0, 200);
         site.broker.start();

@@ -72,7 +72,7 @@ fn one_instance_writes_after_a_broker_restart() {
     let mut workload = Workload::new(&site.db, 8, WorkloadOptions::default());
     let mut instances = [site.start(), start_standby(&site)];
     under_load(&mut workload, || {
-        site.broker.kill();
+        site.broker.kill_under(&instances.each_ref());
         instances[0].wait_until("the session has expired", |first| first.log().contains("no longer the writer"));
         site.broker.start();
         redotap_rig::wait_until("one writes and one stands by", || {
