@@ -109,7 +109,7 @@ impl Broker {
     /// dies while it completes a commit may never write the marker, and then holds up every reader for good.
     pub fn kill_under(&self, writers: &[&Process]) {
         writers.iter().for_each(|writer| writer.signal("STOP"));
-        std::thread::sleep(std::time::Duration::from_secs(1));
+        std::thread::sleep(Duration::from_secs(1));
         self.kill();
         writers.iter().for_each(|writer| writer.signal("CONT"));
     }
