@@ -136,8 +136,9 @@ impl Worker {
         publisher: &mut Publisher,
     ) -> Result<bool> {
         let (route, has_ranges) = (publisher.begin_rows(shape, moment)?, shape.has_key_ranges());
-        if !has_ranges && task.kind == TaskKind::Load && task.rows > 0 {
-            // What was read before is of another moment, and there is no telling which rows those were.
+        // Without ranges, a load that was cut short left rows of another moment, and there is no telling which.
+        let adds_rows = task.kind == TaskKind::Load && (has_ranges || task.rows == 0);
+        if task.kind == TaskKind::Load && !adds_rows && !shape.key.is_empty() {
             publisher.remove_tasks(|other| other.is(&task));
             publisher.plan(&task.table, TaskKind::Repair);
             return Ok(true);
@@ -161,8 +162,8 @@ impl Worker {
 
         let spared = walk.mirror.as_ref().filter(|_| task.kind == TaskKind::Correct).map_or(vec![], Mirror::excuses);
         // Rows without a key can be replaced only all together.
-        let mut truncation = Some(Event::about(Op::Truncate, moment, None))
-            .filter(|_| task.kind != TaskKind::Load && shape.key.is_empty());
+        let mut truncation =
+            Some(Event::about(Op::Truncate, moment, None)).filter(|_| !adds_rows && shape.key.is_empty());
         let (mut corrected, rows_before) = (0, if has_ranges { task.rows } else { 0 });
         task.rows = rows_before;
         let outcome = walk.step(&mut self.scanner, moment, &self.config, |found| match found {
