@@ -109,13 +109,15 @@ impl Connector {
             self.check()?;
             *is_checked = true;
         }
-        let mut source = self.source()?;
+        self.source()?;
         if shutdown.is_requested() {
             return Ok(());
         }
         let (mut publisher, state) = self.take_over(shutdown)?;
         state.check_complete(&InternalTopics::of(&self.config.kafka))?;
         let (stored, mut catalog) = (state.checkpoint.map(|checkpoint| checkpoint.position), state.catalog);
+        // The last writer may have gone on since the first look, and its position would seem to lie in the future.
+        let mut source = self.source()?;
         let position = match stored {
             Some(stored) => self.resume(stored, &mut source, &mut catalog, &mut publisher)?,
             None => self.begin(self.config.capture.start_scn.map(Scn), &mut source, &mut catalog, &mut publisher)?,
@@ -159,7 +161,7 @@ impl Connector {
 
     /// It works whether or not this connector is the one that runs.
     pub fn verifier(&self) -> Result<Verifier> {
-        Verifier::new(&self.config, (self.kafka)()?, self.source()?.lookup)
+        Verifier::new(&self.config, (self.kafka)()?, || Ok(self.source()?.lookup))
     }
 
     /// Moves the stored position. A running connector is fenced by this, and must be started again.

@@ -19,7 +19,7 @@ pub struct Database {
     pub identity: Identity,
     pub topology: Topology,
     /// When this was read.
-    scn: Scn,
+    pub scn: Scn,
     /// The `CON_ID` of each captured container.
     pub container_ids: Vec<u64>,
     /// When the youngest of them was created. An older dictionary does not know it.

@@ -16,7 +16,7 @@ use crate::envelope::{Stamp, key_json};
 use crate::error::{Result, Stage};
 use crate::kafka::{Checkpoint, InternalTopics, Mirror, Outcome, Sink, State};
 use crate::model::{Change, Origin, Pattern, Scn, TableName, TaskKind};
-use crate::oracle::{Clock, Lookup, is_past_undo};
+use crate::oracle::{Lookup, is_past_undo};
 use crate::redo::Shape;
 
 /// How long a running connector may take to store a newer position.
@@ -70,14 +70,15 @@ impl Verdict {
 
 impl Verifier {
     /// Gives the connector a moment to reach the present, so that what was just done is compared too.
-    pub fn new(config: &Config, mut sink: Box<dyn Sink>, mut lookup: Lookup) -> Result<Self> {
+    pub fn new(config: &Config, mut sink: Box<dyn Sink>, connect: impl FnOnce() -> Result<Lookup>) -> Result<Self> {
         let state = State::peek(&mut *sink, &InternalTopics::of(&config.kafka))?;
         let checkpoint = state.checkpoint.clone().ok_or_else(|| {
             Stage::Config.stop(format!("no connector has written under the prefix {}", config.kafka.topic_prefix))
         })?;
+        // Only now, or the position could lie beyond what the database had shown.
+        let lookup = connect()?;
         lookup.database().continues(&checkpoint.position.database, checkpoint.position.delivered.scn)?;
-        let container = lookup.database().containers().remove(0);
-        let (now, started) = (lookup.ask(&container, Clock::read)?.scn, Instant::now());
+        let (now, started) = (lookup.database().scn, Instant::now());
         let mut verifier =
             Self { config: config.clone(), sink, scanner: Scanner::new(&lookup, config), state, checkpoint };
         while verifier.checkpoint.position.delivered.scn < now && started.elapsed() < PATIENCE {

@@ -26,11 +26,13 @@ fn a_writer_does_not_take_a_foreign_open_transaction_for_the_end() {
         sink.read(&topic, 0, Seek::FIRST, &mut each).map(|_| count)
     };
     writer.ensure(&TopicSpec { name: topic.clone(), partitions: 1, config: Default::default() }).unwrap();
-    stranger.fence().and_then(|()| stranger.send(&message)).and_then(|()| count(&mut stranger)).unwrap();
+    stranger.fence().and_then(|()| stranger.send(&message)).and_then(|()| stranger.commit()).unwrap();
+    // Reading a topic that is not empty sends what is waiting.
+    stranger.send(&message).and_then(|()| count(&mut stranger)).unwrap();
     writer.fence().and_then(|()| writer.send(&message)).and_then(|()| writer.commit()).unwrap();
 
     assert!(count(&mut writer).unwrap_err().message().contains("transaction open"));
-    assert_eq!(count(&mut reader).unwrap(), 0);
+    assert_eq!(count(&mut reader).unwrap(), 1);
     stranger.commit().unwrap();
-    assert_eq!([count(&mut writer).unwrap(), count(&mut reader).unwrap()], [2, 2]);
+    assert_eq!([count(&mut writer).unwrap(), count(&mut reader).unwrap()], [3, 3]);
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use redotap_rig::{KafkaFault, Rig};
+use redotap::connector::Connector;
+use redotap::shutdown::Shutdown;
+use redotap_rig::{KafkaFault, Rig, wait_until};
 use redotap_sim::{Fault, Options};
 
 use crate::scene::*;
@@ -102,4 +104,23 @@ fn the_first_start_waits_for_a_transaction_whose_redo_is_gone() {
     assert!(scene.running().monitor.report().problem.unwrap().contains("waiting for it to end"));
     scene.sql("COMMIT");
     scene.assert_mirrored();
+}
+
+#[test]
+fn a_writer_that_goes_on_during_a_takeover_does_not_make_the_database_look_old() {
+    let rig = Rig::started("CREATE TABLE t (id NUMBER PRIMARY KEY)");
+    let (kafka, db, writer) = (rig.kafka.clone(), rig.db.clone(), rig.running().monitor.clone());
+    let late_sink = move || {
+        let seen = db.current_scn();
+        wait_until("the writer has gone on", || writer.report().position.unwrap().delivered.scn.0 > seen);
+        Ok(kafka.sink())
+    };
+    let (newcomer, (trigger, shutdown)) =
+        (Connector::new(rig.config.clone(), rig.oracle.clone(), Box::new(late_sink)), Shutdown::new());
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| newcomer.run(&shutdown));
+        wait_until("it has taken over", || running.is_finished() || newcomer.monitor.report().position.is_some());
+        drop(trigger);
+        running.join().unwrap().unwrap();
+    });
 }
