@@ -44,7 +44,7 @@ impl Filter<'_> {
         // Rows whose table the dictionary cannot name may still be ours.
         let table = Some("TABLE_NAME").filter(|_| !self.has_current_names);
         sql.matching(&self.selection.include, "SEG_OWNER", table)
-            .then(" OR OPERATION_CODE <> 0 AND (SEG_OWNER IS NULL OR SEG_OWNER = 'UNKNOWN' OR TABLE_NAME LIKE 'BIN$%' OR INFO LIKE 'Dictionary%')))")
+            .then(" OR SEG_OWNER = 'UNKNOWN' OR OPERATION_CODE <> 0 AND (SEG_OWNER IS NULL OR TABLE_NAME LIKE 'BIN$%' OR INFO LIKE 'Dictionary%')))")
             .bulk()
     }
 }

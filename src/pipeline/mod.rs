@@ -119,6 +119,13 @@ impl<O: Output> Pipeline<O> {
             code::DDL => self.ddl(id, row, window_start),
             code::ROW_LOCK | code::MARKER => Ok(()),
             code::INTERNAL if row.origin.row_id == RowId::PLACEHOLDER || row.table.is_empty() => Ok(()),
+            // It ends a LOB statement only if its object, which has been dropped since, was a captured table.
+            code::INTERNAL
+                if row.owner == b"UNKNOWN"
+                    && self.tables.catalog.find_object(&text(row.container), row.origin.object).is_none() =>
+            {
+                Ok(())
+            }
             _ => self.change(id, row, has_current_names, window_start),
         }
     }

@@ -170,3 +170,17 @@ fn by_setting_an_oversize_column_is_listed_as_unavailable() {
     assert_eq!(rig.published().events[1].envelope["unavailable"], serde_json::json!(["after.BODY"]));
     assert_eq!(rig.metric("redotap_oversize_records_total"), 1.0);
 }
+
+#[test]
+fn statements_on_a_table_purged_since_still_end_where_they_did() {
+    let mut rig = Rig::new(Options::default(), "oracle.dictionary = 'online'")
+.with("CREATE TABLE p (id NUMBER(9) PRIMARY KEY, n NUMBER, body CLOB); INSERT INTO p SELECT LEVEL, 0, NULL FROM DUAL CONNECT BY LEVEL <= 2; COMMIT");
+    rig.sql("UPDATE p SET body = RPAD('a', 3000, 'a'); COMMIT");
+    rig.catch_up();
+    rig.stop();
+    rig.sql("UPDATE p SET n = 1, body = RPAD('b', 3000, 'b') WHERE id = 1; UPDATE p SET body = RPAD('c', 3000, 'c') WHERE id = 2");
+    rig.sql("COMMIT; DROP TABLE p PURGE");
+    rig.start();
+    rig.assert_exact();
+    assert_eq!(rig.published().partial.len(), 2);
+}
