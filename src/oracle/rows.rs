@@ -10,6 +10,11 @@ use crate::schema::ColumnType;
 /// Each of these may hold megabytes.
 const FETCH_LARGE_ROWS: u32 = 8;
 
+/// How many rows to ask `RowQuery::find` for at once.
+pub fn keys_per_query(shape: &Shape) -> usize {
+    if shape.has_large { FETCH_LARGE_ROWS as usize } else { 256 }
+}
+
 #[derive(Clone, Copy)]
 pub struct RowQuery<'a> {
     pub shape: &'a Shape,

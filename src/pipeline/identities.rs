@@ -8,16 +8,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::completion::{BATCH_ROWS, Past};
+use super::completion::Past;
 use super::key_order::{changes_key, identity};
 use super::tables::Tables;
 use crate::buffer::Scratch;
 use crate::error::Result;
 use crate::model::{Change, Op, RowId};
+use crate::oracle::keys_per_query;
 use crate::redo::Shape;
 use crate::schema::TableRef;
-
-const LARGE_BATCH_ROWS: usize = 8;
 
 /// A pass over a transaction that finds the keys which rows took while another still held them.
 pub struct Survey<'a> {
@@ -62,11 +61,7 @@ impl<'a> Survey<'a> {
                 self.takers.put(&key, &may_overlap.then_some(change))?;
             }
         }
-        if self.doubts.len() >= if shape.has_large { LARGE_BATCH_ROWS } else { BATCH_ROWS } {
-            self.settle(tables)
-        } else {
-            Ok(())
-        }
+        if self.doubts.len() >= keys_per_query(shape) { self.settle(tables) } else { Ok(()) }
     }
 
     /// Asks about the doubts so far, one query a table. A replay takes each for two moves of one row.

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, Stage};
 use crate::kafka::{Mirror, Outcome, Publisher};
 use crate::model::{Change, Event, Op, Origin, RowId, TableName, Task, TaskKind};
 use crate::monitor::Monitor;
-use crate::oracle::{Lookup, is_past_undo};
+use crate::oracle::{Lookup, is_past_undo, keys_per_query};
 use crate::pipeline::Pipeline;
 use crate::redo::Shape;
 
@@ -175,8 +175,7 @@ impl Worker {
                     Outcome::Extra => Op::Delete,
                     _ => Op::Read,
                 };
-                let origin = Origin { row_id, ..*moment };
-                publisher.row(route, &Event::about(op, &origin, Some(row))).map_err(|error| error.at(&origin))?;
+                publisher.keyed_row(route, op, moment, row, row_id)?;
                 corrected += u64::from(task.kind != TaskKind::Load && outcome != Outcome::Equal);
                 if task.kind == TaskKind::Load { Ok(()) } else { publisher.flush_if_full() }
             }
@@ -222,14 +221,13 @@ impl Worker {
         let route = publisher.begin_rows(shape, moment)?;
         let distinct: BTreeMap<_, _> =
             partial.keys.iter().map(|key| (sorted(key.new_row()), (key.new_row(), RowId::PLACEHOLDER))).collect();
-        for keys in Vec::from_iter(distinct.into_values()).chunks(if shape.has_large { 8 } else { 256 }) {
+        for keys in Vec::from_iter(distinct.into_values()).chunks(keys_per_query(shape)) {
             let rows = self.scanner.find(shape, moment, keys)?;
             for &(key, _) in keys {
                 let found = rows.iter().find(|(row, _)| shape.key.iter().all(|&at| row.value(at) == key.value(at)));
                 let (op, (row, row_id)) =
                     found.map_or((Op::Delete, (key, RowId::PLACEHOLDER)), |found| (Op::Read, found));
-                let origin = Origin { row_id, ..*moment };
-                publisher.row(route, &Event::about(op, &origin, Some(row))).map_err(|error| error.at(&origin))?;
+                publisher.keyed_row(route, op, moment, row, row_id)?;
             }
             self.monitor.keys_repaired(&task.table, keys.len() as u64);
             task.rows += keys.len() as i64;

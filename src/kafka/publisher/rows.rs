@@ -6,7 +6,7 @@ use super::{Publisher, now_micros};
 use crate::envelope::{Context, Decoder};
 use crate::error::{Result, Stage};
 use crate::kafka::{Mirror, Seek};
-use crate::model::{Change, Event, Image, Op, Origin, Task};
+use crate::model::{Change, Event, Image, Op, Origin, RowId, Task};
 use crate::redo::Shape;
 
 /// The next keys of a table's partial changes.
@@ -31,6 +31,13 @@ impl Publisher {
     #[inline]
     pub fn row(&mut self, route: usize, event: &Event) -> Result<()> {
         if self.router.config.events.skips(event.op) { Ok(()) } else { self.stage_event(route, event, true) }
+    }
+
+    /// The same, for a row that was read or a key that is gone. An error names the row.
+    #[inline]
+    pub fn keyed_row(&mut self, route: usize, op: Op, moment: &Origin, row: Image, row_id: RowId) -> Result<()> {
+        let origin = Origin { row_id, ..*moment };
+        self.row(route, &Event::about(op, &origin, Some(row))).map_err(|error| error.at(&origin))
     }
 
     /// For rows that may be published again, and so need not wait for their task's progress.
